@@ -1,0 +1,7 @@
+//! Checks GPU synchronisation under NVIDIA's scoped PTX memory model.
+//!
+//! Data flows one way: each module uses only those that stand before it in `docs/architecture.md`.
+
+pub mod model;
+pub mod program;
+pub mod search;

@@ -1,0 +1,427 @@
+//! Instructions. Only a branch is conditional: a front end turns a guard into a branch round it.
+
+use super::{
+    AtomicOp, Compare, Function, MbarrierUpdate, Origin, Space, Special, Type, WarpOp, index_type,
+};
+
+index_type! {
+    /// A register of a body.
+    Register
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Register(Register),
+    Constant(u64),
+}
+
+impl Operand {
+    /// Fills an operand that the instruction does not use.
+    pub const UNUSED: Operand = Operand::Constant(0);
+
+    #[inline]
+    pub fn value(self, registers: &[u64]) -> u64 {
+        match self {
+            Operand::Register(register) => registers[register.index()],
+            Operand::Constant(value) => value,
+        }
+    }
+
+    pub fn register(self) -> Option<Register> {
+        match self {
+            Operand::Register(register) => Some(register),
+            Operand::Constant(_) => None,
+        }
+    }
+}
+
+/// A generic address; see [`Memory`](super::Memory) for the layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    pub base: Operand,
+    pub offset: i64,
+}
+
+impl Address {
+    pub fn constant(address: u64) -> Self {
+        Address { base: Operand::Constant(address), offset: 0 }
+    }
+
+    #[inline]
+    pub fn value(self, registers: &[u64]) -> u64 {
+        self.base.value(registers).wrapping_add_signed(self.offset)
+    }
+}
+
+/// ISA 8.5: each scope contains the one before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Scope {
+    Cta,
+    Cluster,
+    Gpu,
+    Sys,
+}
+
+/// The `.sem` qualifier. `Sc` is for fences only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    Weak,
+    /// Relaxed; always given system scope.
+    Volatile,
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+    Sc,
+}
+
+impl Order {
+    pub fn is_strong(self) -> bool {
+        self != Order::Weak
+    }
+
+    pub fn acquires(self) -> bool {
+        matches!(self, Order::Acquire | Order::AcqRel | Order::Sc)
+    }
+
+    pub fn releases(self) -> bool {
+        matches!(self, Order::Release | Order::AcqRel | Order::Sc)
+    }
+}
+
+/// ISA 8.6: the method of access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Proxy {
+    Generic,
+    Texture,
+    Surface,
+    Constant,
+    Async,
+}
+
+/// The qualifiers of a scalar memory access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub ty: Type,
+    pub order: Order,
+    /// Meaningless for a weak access.
+    pub scope: Scope,
+    pub proxy: Proxy,
+    /// A later element of the vector access that the instruction before it belongs to.
+    pub continues_vector: bool,
+    /// `.cg`, `.cv` or `.wt`: it changes the cost and nothing else.
+    pub bypasses_l1: bool,
+    /// `ld.global.nc`: undefined if the launch writes the location.
+    pub non_coherent: bool,
+}
+
+impl Access {
+    pub fn new(ty: Type, order: Order, scope: Scope) -> Self {
+        Access {
+            ty,
+            order,
+            scope,
+            proxy: Proxy::Generic,
+            continues_vector: false,
+            bypasses_l1: false,
+            non_coherent: false,
+        }
+    }
+
+    pub fn weak(ty: Type) -> Self {
+        Access::new(ty, Order::Weak, Scope::Cta)
+    }
+}
+
+/// The condition of a branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Test {
+    pub compare: Compare,
+    pub ty: Type,
+    pub left: Operand,
+    pub right: Operand,
+}
+
+impl Test {
+    #[inline]
+    pub fn holds(self, registers: &[u64]) -> bool {
+        let (left, right) = (self.left.value(registers), self.right.value(registers));
+        self.compare.holds(self.ty, left, right)
+    }
+}
+
+/// Which threads must reach a barrier through the same instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Convergence {
+    /// `barrier.sync`.
+    None,
+    /// `bar.sync` and `.aligned`: the lanes of a warp.
+    Warp,
+    /// `__syncthreads()` in source form: every thread of the block that has not left by `Op::Exit`.
+    Block,
+}
+
+/// What `bar.red` makes of the participants' predicates.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Reduction {
+    Count,
+    All,
+    Any,
+}
+
+impl Reduction {
+    pub fn apply(self, holding: usize, participants: usize) -> u64 {
+        match self {
+            Reduction::Count => holding as u64,
+            Reduction::All => (holding == participants).into(),
+            Reduction::Any => (holding > 0).into(),
+        }
+    }
+}
+
+/// One of a CTA's sixteen reusable barriers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Barrier {
+    pub id: Operand,
+    /// Threads, counted in whole warps; `None` for all that have not exited.
+    pub count: Option<Operand>,
+    /// False for `arrive`.
+    pub waits: bool,
+    /// The kind, the destination and this thread's predicate.
+    pub reduce: Option<(Reduction, Register, Operand)>,
+    pub convergence: Convergence,
+}
+
+/// How an asynchronous copy reports that it is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Completion {
+    /// `cp.async`, in the generic proxy.
+    Group,
+    /// `cp.async.bulk` with `.bulk_group`, in the async proxy.
+    BulkGroup,
+    /// `cp.async.bulk` with a complete-tx on this mbarrier, in the async proxy.
+    Mbarrier(Address),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Copy {
+    pub destination: Address,
+    pub source: Address,
+    pub bytes: Operand,
+    /// Bytes past this many are filled with zeros.
+    pub source_bytes: Operand,
+    pub completion: Completion,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Compute {
+        destination: Register,
+        function: Function,
+        ty: Type,
+        operands: [Operand; 3],
+    },
+    Special {
+        destination: Register,
+        special: Special,
+    },
+    /// Jumps to an index of the body, which may be its length.
+    Branch {
+        test: Option<Test>,
+        target: u32,
+    },
+    Load {
+        destination: Register,
+        address: Address,
+        access: Access,
+    },
+    Store {
+        address: Address,
+        value: Operand,
+        access: Access,
+    },
+    /// `atom`, or `red` when it has no destination.
+    Atomic {
+        destination: Option<Register>,
+        address: Address,
+        op: AtomicOp,
+        operands: [Operand; 2],
+        access: Access,
+    },
+    Fence {
+        order: Order,
+        scope: Scope,
+    },
+    /// `fence.proxy.KIND`, perhaps limited to a state space. `Generic` stands for `.alias`.
+    ProxyFence {
+        proxy: Proxy,
+        space: Option<Space>,
+    },
+    /// `fence.mbarrier_init.release.cluster`.
+    MbarrierInitFence,
+    Barrier(Barrier),
+    /// Dartagnan's `bar.cta.*`: it waits for each occurrence of `label` in the CTA's text.
+    LabelledBarrier {
+        label: u64,
+        id: Option<Operand>,
+        quorum: Option<Operand>,
+        /// False for `arrive`, which blocks all the same but receives no ordering.
+        acquires: bool,
+    },
+    ClusterArrive {
+        releases: bool,
+    },
+    ClusterWait,
+    /// The lanes in `mask` wait for each other; only `WarpOp::Sync` orders memory.
+    Warp {
+        op: WarpOp,
+        mask: Operand,
+        /// The value, then a shuffle's lane and clamp.
+        operands: [Operand; 3],
+        destination: Option<Register>,
+        predicate: Option<Register>,
+    },
+    MbarrierInit {
+        address: Address,
+        count: Operand,
+    },
+    MbarrierUpdate {
+        /// Receives the token of the phase that the update fell in.
+        destination: Option<Register>,
+        address: Address,
+        update: MbarrierUpdate,
+        /// Arrivals, then bytes.
+        operands: [Operand; 2],
+        access: Access,
+    },
+    /// `test_wait` and `try_wait`. It acquires only when it gives 1.
+    MbarrierWait {
+        destination: Register,
+        address: Address,
+        /// A token or a parity; a token is the parity of its phase.
+        phase: Operand,
+        access: Access,
+    },
+    Copy(Copy),
+    /// `cp.async.mbarrier.arrive.noinc`: one arrival once this thread's earlier `cp.async` are done.
+    CopyArrive {
+        address: Address,
+    },
+    CommitGroup {
+        bulk: bool,
+    },
+    /// Waits for all committed groups but the newest `pending`.
+    WaitGroup {
+        bulk: bool,
+        pending: u32,
+        /// `.read`: only the sources are freed.
+        sources_only: bool,
+    },
+    /// Fails if all 64 bits of `condition` are 0. `trap` is an assertion of 0.
+    Assert {
+        condition: Operand,
+        message: String,
+    },
+    Sleep {
+        nanoseconds: Operand,
+    },
+    Exit,
+    /// A real instruction that has no model here: reaching it is an error that names it.
+    Unsupported(String),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Instruction {
+    pub op: Op,
+    pub origin: Origin,
+}
+
+impl Op {
+    /// Calls `visit` on every operand that the instruction reads, address bases included.
+    pub fn visit_operands(&mut self, mut visit: impl FnMut(&mut Operand)) {
+        match self {
+            Op::Compute { operands, .. } => operands.iter_mut().for_each(visit),
+            Op::Branch { test: Some(test), .. } => {
+                [&mut test.left, &mut test.right].into_iter().for_each(visit)
+            }
+            Op::Load { address, .. } | Op::CopyArrive { address } => visit(&mut address.base),
+            Op::Store { address, value, .. }
+            | Op::MbarrierInit { address, count: value }
+            | Op::MbarrierWait { address, phase: value, .. } => {
+                [&mut address.base, value].into_iter().for_each(visit)
+            }
+            Op::Atomic { address, operands, .. } | Op::MbarrierUpdate { address, operands, .. } => {
+                visit(&mut address.base);
+                operands.iter_mut().for_each(visit);
+            }
+            Op::Barrier(barrier) => {
+                visit(&mut barrier.id);
+                let predicate = barrier.reduce.iter_mut().map(|reduce| &mut reduce.2);
+                barrier.count.iter_mut().chain(predicate).for_each(visit);
+            }
+            Op::LabelledBarrier { id, quorum, .. } => id.iter_mut().chain(quorum).for_each(visit),
+            Op::Warp { mask, operands, .. } => {
+                visit(mask);
+                operands.iter_mut().for_each(visit);
+            }
+            Op::Copy(copy) => {
+                visit(&mut copy.destination.base);
+                visit(&mut copy.source.base);
+                visit(&mut copy.bytes);
+                visit(&mut copy.source_bytes);
+                if let Completion::Mbarrier(address) = &mut copy.completion {
+                    visit(&mut address.base);
+                }
+            }
+            Op::Assert { condition, .. } => visit(condition),
+            Op::Sleep { nanoseconds } => visit(nanoseconds),
+            Op::Special { .. }
+            | Op::Branch { test: None, .. }
+            | Op::Fence { .. }
+            | Op::ProxyFence { .. }
+            | Op::MbarrierInitFence
+            | Op::ClusterArrive { .. }
+            | Op::ClusterWait
+            | Op::CommitGroup { .. }
+            | Op::WaitGroup { .. }
+            | Op::Exit
+            | Op::Unsupported(_) => {}
+        }
+    }
+
+    /// Calls `visit` on every register that the instruction reads.
+    pub fn for_each_input(&self, mut visit: impl FnMut(Register)) {
+        self.clone().visit_operands(|operand| operand.register().into_iter().for_each(&mut visit));
+    }
+
+    /// The registers that the instruction writes.
+    pub fn outputs(&self) -> impl Iterator<Item = Register> + use<> {
+        let outputs = match *self {
+            Op::Compute { destination, .. }
+            | Op::Special { destination, .. }
+            | Op::Load { destination, .. }
+            | Op::MbarrierWait { destination, .. } => [Some(destination), None],
+            Op::Atomic { destination, .. } | Op::MbarrierUpdate { destination, .. } => {
+                [destination, None]
+            }
+            Op::Barrier(barrier) => [barrier.reduce.map(|reduce| reduce.1), None],
+            Op::Warp { destination, predicate, .. } => [destination, predicate],
+            _ => [None, None],
+        };
+        outputs.into_iter().flatten()
+    }
+
+    /// The address and qualifiers of a scalar memory access.
+    #[inline]
+    pub fn access(&self) -> Option<(Address, Access)> {
+        match *self {
+            Op::Load { address, access, .. }
+            | Op::Store { address, access, .. }
+            | Op::Atomic { address, access, .. }
+            | Op::MbarrierUpdate { address, access, .. }
+            | Op::MbarrierWait { address, access, .. } => Some((address, access)),
+            Op::MbarrierInit { address, .. } => Some((address, Access::weak(Type::U64))),
+            _ => None,
+        }
+    }
+}
