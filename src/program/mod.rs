@@ -77,6 +77,8 @@ pub struct Program {
     pub filter: Option<Formula>,
     pub expectations: Vec<Expectation>,
     pub waivers: Vec<Waiver>,
+    /// What a `warp` directive says about the lanes of a warp.
+    pub warps: Option<Warps>,
 }
 
 impl Program {
