@@ -190,6 +190,12 @@ impl<'a> Relations<'a> {
         }
     }
 
+    /// Orders more pairs of writes. Of the other relations, only from-read rests on coherence.
+    pub fn extend_coherence(&mut self, pairs: &Relation) {
+        self.coherence = (pairs.clone() | &self.coherence).closure();
+        self.from_read = self.reads_from.inverse().then(&self.coherence);
+    }
+
     /// 8.7.1: conflicting accesses that are neither morally strong nor in causality order.
     pub fn races(&self) -> impl Iterator<Item = (EventId, EventId)> {
         self.same_location.pairs().filter(|&(a, b)| {

@@ -30,7 +30,8 @@ pub enum Term {
 }
 
 impl Term {
-    fn value(&self, column: &impl Fn(usize) -> Option<u64>) -> Option<u64> {
+    /// `None` if a column that it needs is not known.
+    pub fn value(&self, column: &impl Fn(usize) -> Option<u64>) -> Option<u64> {
         match self {
             Term::Constant(value) => Some(*value),
             Term::Observed(index) => column(*index),

@@ -62,6 +62,15 @@ pub enum Scope {
     Sys,
 }
 
+impl Scope {
+    pub const ALL: [Scope; 4] = [Scope::Cta, Scope::Cluster, Scope::Gpu, Scope::Sys];
+
+    /// The PTX qualifier, without its dot.
+    pub fn name(self) -> &'static str {
+        ["cta", "cluster", "gpu", "sys"][self as usize]
+    }
+}
+
 /// The `.sem` qualifier. `Sc` is for fences only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
@@ -76,6 +85,11 @@ pub enum Order {
 }
 
 impl Order {
+    /// The PTX qualifier, without its dot.
+    pub fn name(self) -> &'static str {
+        ["weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc"][self as usize]
+    }
+
     pub fn is_strong(self) -> bool {
         self != Order::Weak
     }
@@ -97,6 +111,12 @@ pub enum Proxy {
     Surface,
     Constant,
     Async,
+}
+
+impl Proxy {
+    pub fn name(self) -> &'static str {
+        ["generic", "texture", "surface", "constant", "async"][self as usize]
+    }
 }
 
 /// The qualifiers of a scalar memory access.
