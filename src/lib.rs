@@ -2,6 +2,7 @@
 //!
 //! Data flows one way: each module uses only those that stand before it in `docs/architecture.md`.
 
+pub mod machine;
 pub mod model;
 pub mod program;
 pub mod search;

@@ -1,0 +1,95 @@
+//! The constants of a profile, each with the single measurement that gives it.
+
+macro_rules! constants {
+    ($($name:ident $key:literal $method:literal,)*) => {
+        /// One figure of a profile. Times are SM cycles.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum Constant {
+            $(#[doc = $method] $name,)*
+        }
+
+        impl Constant {
+            pub const ALL: &[Constant] = &[$(Constant::$name),*];
+
+            /// The name in a profile file.
+            pub fn key(self) -> &'static str {
+                match self {
+                    $(Constant::$name => $key,)*
+                }
+            }
+
+            /// What it is, in the words of the measurement that gives it.
+            pub fn method(self) -> &'static str {
+                match self {
+                    $(Constant::$name => $method,)*
+                }
+            }
+        }
+    };
+}
+
+constants! {
+    Architecture "architecture" "Compute capability, times ten.",
+    ClockMhz "clock_mhz" "The SM clock.",
+    Sms "sms" "Streaming multiprocessors.",
+    Schedulers "schedulers" "Warp schedulers in an SM.",
+    WarpsPerSm "warps_per_sm" "Resident warps in an SM.",
+    BlocksPerSm "blocks_per_sm" "Resident blocks in an SM.",
+    L1Bytes "l1_bytes" "The size of an SM's L1.",
+    BlocksTogether "blocks_together" "Consecutive blocks of a launch that share an L2 partition.",
+
+    Issue "issue" "Between two instructions of one scheduler.",
+    Integer "integer" "One link of a chain of integer operations.",
+    IntegerInterval "integer_interval" "Between independent integer operations of one warp.",
+    Float "float" "One link of a chain of f32 additions.",
+    Double "double" "One link of a chain of f64 additions.",
+    Transcendental "transcendental" "One link of a chain of conversions or approximate functions.",
+    Divide "divide" "One link of a chain of 32-bit divisions by a variable.",
+    Predicate "predicate" "From a comparison to the instruction or branch that it guards.",
+    BranchTaken "branch_taken" "A turn of a counted loop, less its addition and its predicate.",
+    BranchNotTaken "branch_not_taken" "One of a row of branches that fall through.",
+    Divergence "divergence" "What a branch that splits a warp adds to the time of both its sides.",
+    Special "special" "From a read of threadIdx or blockIdx to its use.",
+    ConstantLoad "constant_load" "From a read of a global's address or a parameter to its use.",
+    Shuffle "shuffle" "One link of a chain of shuffles.",
+    Vote "vote" "One link of a chain of ballots.",
+
+    MemoryIssue "memory_issue" "Between stores of one warp, in a short burst.",
+    GlobalInterval "global_interval" "Between global stores of one warp, in a long burst.",
+    SchedulerQueue "scheduler_queue" "Narrow stores that a warp is ahead by, in a long burst.",
+    Queue "queue" "Stores to 32 lines that a warp is ahead by, in a long burst.",
+    LineInterval "line_interval" "For each line, in a long burst of stores to 32 lines.",
+    SectorInterval "sector_interval" "For each sector, in a long burst of whole lines by four warps.",
+    PartialSectorInterval "partial_sector_interval" "For each sector, in a long burst of stores to 32 sectors.",
+    Outbound "outbound" "Cycles of stores to 32 sectors that a warp is ahead by, beyond the queue.",
+
+    Shared "shared" "One link of a chain of shared loads.",
+    BankConflict "bank_conflict" "For each further word that a shared load needs from one bank.",
+    SharedAtomic "shared_atomic" "One link of a chain of shared atomic additions.",
+    SharedAtomicLane "shared_atomic_lane" "For each further lane of a shared exchange on one word.",
+    RemoteShared "remote_shared" "One link of a chain of loads from another block's shared memory.",
+    L1 "l1" "One link of a chain of loads that hit L1.",
+    L2Near "l2_near" "A load from the near L2 partition.",
+    L2Far "l2_far" "A load from the far L2 partition.",
+    L2Spread "l2_spread" "From the 10th to the 90th percentile of loads from the near partition.",
+    Dram "dram" "One link of a chain of loads that miss L2, over both partitions.",
+    AfterStore "after_store" "What a store just before it adds to an L2 load of the same word.",
+    Atomic "atomic" "What an atomic in the near partition takes beyond a load.",
+    AtomicLane "atomic_lane" "For each further lane of a global atomic on one word.",
+    AtomicInterval "atomic_interval" "Between atomics on one word, when many SMs send them.",
+    L2Bandwidth "l2_bandwidth" "Bytes a cycle that L2 serves to all SMs.",
+    DramBandwidth "dram_bandwidth" "Bytes a cycle that DRAM serves.",
+
+    FenceBlock "fence_block" "fence.sc.cta with nothing before it.",
+    FenceDevice "fence_device" "fence.sc.gpu with nothing before it.",
+    FenceSystem "fence_system" "fence.sc.sys with nothing before it.",
+    FenceWindow "fence_window" "How long after one warp's device fence another's still joins it.",
+    FenceInterval "fence_interval" "Between the ends of two device fences of an SM that do not join.",
+    Invalidate "invalidate" "What acquire adds to a link of a chain of device-scope loads.",
+    Barrier "barrier" "One of a row of block barriers, less the part for each warp.",
+    BarrierWarp "barrier_warp" "What each warp adds to one of a row of block barriers.",
+    ClusterBarrier "cluster_barrier" "One of a row of cluster barriers with a relaxed arrive.",
+    Mbarrier "mbarrier" "One link of a chain of mbarrier waits that succeed.",
+    AsyncCopy "async_copy" "What one cp.async and its wait take beyond a load from L2.",
+    BulkCopy "bulk_copy" "What one small bulk copy and its wait take beyond a load from L2.",
+}

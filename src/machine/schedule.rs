@@ -1,0 +1,137 @@
+//! Everything that varies from one run to the next, as a short string.
+//!
+//! | Word | Meaning |
+//! | --- | --- |
+//! | `quiet` | Nothing is delayed. |
+//! | `opt` | The code went through the compiler stage. |
+//! | `p7` | Placement 7 of SMs and lines on the card. Without it every distance is the median. |
+//! | `w1+200` | Warp 1 starts 200 cycles late. |
+//! | `w1i3+200` | Warp 1 stalls for 200 cycles before its instruction 3. |
+//! | `w1i3q200` | That access stays 200 cycles longer in the queue. |
+//! | `w1i3c` | The line that it reads is in L1 from the start. |
+//!
+//! `i3.2` is the instruction's third turn. Words are joined by commas.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+
+use crate::program::Error;
+
+/// One turn of one instruction of a warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Turn {
+    pub warp: u32,
+    pub pc: u32,
+    pub nth: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Nudge {
+    Start { warp: u32 },
+    Stall(Turn),
+    Hold(Turn),
+    Cached(Turn),
+}
+
+/// Start delays, delays under contention and starting cache contents. It prints and parses.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Schedule {
+    pub(super) optimised: bool,
+    pub(super) placement: Option<u64>,
+    /// In order, each with its cycles.
+    pub(super) nudges: Vec<(Nudge, u32)>,
+}
+
+impl Schedule {
+    /// The same schedule with more cycles for one nudge.
+    pub(super) fn with(&self, nudge: Nudge, cycles: u32) -> Schedule {
+        let mut schedule = self.clone();
+        schedule.add(nudge, cycles);
+        schedule
+    }
+
+    fn add(&mut self, nudge: Nudge, cycles: u32) {
+        match self.nudges.binary_search_by_key(&nudge, |entry| entry.0) {
+            Ok(index) => self.nudges[index].1 = self.nudges[index].1.saturating_add(cycles),
+            Err(index) => self.nudges.insert(index, (nudge, cycles)),
+        }
+    }
+
+    pub(super) fn cycles_of(&self, nudge: Nudge) -> Option<u32> {
+        let index = self.nudges.binary_search_by_key(&nudge, |entry| entry.0).ok()?;
+        Some(self.nudges[index].1)
+    }
+
+    fn read_word(&mut self, word: &str) -> Option<()> {
+        if let Some(placement) = word.strip_prefix('p') {
+            self.placement = Some(placement.parse().ok()?);
+            return Some(());
+        }
+        let word = word.strip_prefix('w')?;
+        let (subject, action) = word.split_at(word.find(['+', 'q', 'c'])?);
+        let (action, cycles) = action.split_at(1);
+        let nudge = match subject.split_once('i') {
+            None if action == "+" => Nudge::Start { warp: subject.parse().ok()? },
+            None => return None,
+            Some((warp, instruction)) => {
+                let (pc, nth) = instruction.split_once('.').unwrap_or((instruction, "0"));
+                let [warp, pc, nth] = [warp, pc, nth].map(|number| number.parse().ok());
+                let turn = Turn { warp: warp?, pc: pc?, nth: nth? };
+                match action {
+                    "+" => Nudge::Stall(turn),
+                    "q" => Nudge::Hold(turn),
+                    _ => Nudge::Cached(turn),
+                }
+            }
+        };
+        let cached = action == "c" && cycles.is_empty();
+        self.add(nudge, if cached { 0 } else { cycles.parse().ok()? });
+        Some(())
+    }
+}
+
+impl fmt::Display for Turn {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "w{}i{}", self.warp, self.pc)?;
+        if self.nth > 0 { write!(out, ".{}", self.nth) } else { Ok(()) }
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if *self == Schedule::default() {
+            return out.write_str("quiet");
+        }
+        let nudges = self.nudges.iter().map(|(nudge, cycles)| match nudge {
+            Nudge::Start { warp } => format!("w{warp}+{cycles}"),
+            Nudge::Stall(turn) => format!("{turn}+{cycles}"),
+            Nudge::Hold(turn) => format!("{turn}q{cycles}"),
+            Nudge::Cached(turn) => format!("{turn}c"),
+        });
+        let optimised = self.optimised.then(|| "opt".to_string());
+        let placement = self.placement.map(|placement| format!("p{placement}"));
+        write!(out, "{}", optimised.into_iter().chain(placement).chain(nudges).format(","))
+    }
+}
+
+impl FromStr for Schedule {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut schedule = Schedule::default();
+        for word in text.split(',').map(str::trim) {
+            match word {
+                "quiet" => {}
+                "opt" => schedule.optimised = true,
+                _ => schedule.read_word(word).ok_or_else(|| {
+                    Error::new(format!(
+                        "`{word}` is no part of a schedule such as `w1+20,w0i0q300`"
+                    ))
+                })?,
+            }
+        }
+        Ok(schedule)
+    }
+}
