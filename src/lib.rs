@@ -6,3 +6,4 @@ pub mod machine;
 pub mod model;
 pub mod program;
 pub mod search;
+pub mod syntax;

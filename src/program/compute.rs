@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{Operand, Type};
+use super::{Intrinsic, Operand, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compare {
@@ -65,6 +65,10 @@ pub enum Function {
     Select,
     /// A C cast from the given type to the instruction's.
     Convert(Type),
+    /// `a * b + c`, with one rounding for floats.
+    MulAdd,
+    /// What only compiled code needs.
+    Intrinsic(Intrinsic),
 }
 
 impl Function {
@@ -78,6 +82,15 @@ impl Function {
                 ty.from_float(from.to_float(a))
             }
             Function::Convert(from) => ty.extend(from.extend(a)),
+            Function::Intrinsic(intrinsic) => intrinsic.apply(ty, [a, b, c]),
+            Function::MulAdd if ty == Type::F32 => {
+                let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
+                a.mul_add(b, c).to_bits().into()
+            }
+            Function::MulAdd if ty.is_float() => {
+                ty.from_float(ty.to_float(a).mul_add(ty.to_float(b), ty.to_float(c)))
+            }
+            Function::MulAdd => ty.extend(a.wrapping_mul(b).wrapping_add(c)),
             _ if ty.is_float() => ty.from_float(self.on_floats(ty.to_float(a), ty.to_float(b))),
             _ => ty.extend(self.on_integers(ty, a, b)),
         }

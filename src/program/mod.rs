@@ -6,6 +6,7 @@ mod budget;
 mod compute;
 mod condition;
 mod instruction;
+mod intrinsic;
 mod mbarrier;
 mod memory;
 mod source;
@@ -22,6 +23,7 @@ pub use instruction::{
     Access, Address, Barrier, Completion, Convergence, Copy, Instruction, Op, Operand, Order,
     Proxy, Reduction, Register, Scope, Test,
 };
+pub use intrinsic::{Intrinsic, Rounding};
 pub use mbarrier::{Mbarrier, MbarrierMisuse, MbarrierUpdate};
 pub use memory::{BadAddress, Memory, Place, Space, Variable, VariableId};
 pub use source::{Error, Origin, SourceFile, Span};
