@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::cursor::{Cursor, Kind, START, Token, Tokens, after};
-use crate::program::{Error, Expectation, FindingKind, Program, SourceFile, Waiver};
+use crate::program::{Error, Expectation, FindingKind, Program, SourceFile, Waiver, Warps};
 
 /// What the comments of a file say. Launches and conditions are left for the dialect to read.
 #[derive(Default)]
@@ -18,6 +18,7 @@ pub struct Directives<'a> {
     pub filter: Option<Cursor<'a>>,
     pub expectations: Vec<Expectation>,
     pub waivers: Vec<Waiver>,
+    pub warps: Option<Warps>,
     /// The `//` comments before the code, joined by spaces.
     pub description: String,
 }
@@ -89,6 +90,11 @@ impl<'a> Directives<'a> {
                 self.waivers.push(Waiver { kind, span: word.span });
             }
             return Ok(());
+        } else if cursor.eat("warp") {
+            let kinds = [("lockstep", Warps::Lockstep), ("independent", Warps::Independent)];
+            let kind = kinds.into_iter().find(|kind| cursor.eat(kind.0));
+            self.warps = Some(kind.ok_or_else(|| cursor.expected("lockstep or independent"))?.1);
+            return cursor.expect_end();
         } else if cursor.eat("locations") {
             &mut self.locations
         } else if cursor.eat("filter") {
@@ -96,7 +102,7 @@ impl<'a> Directives<'a> {
         } else if super::condition::starts(&cursor) {
             &mut self.condition
         } else {
-            let known = "launch, exists, ~exists, forall, expect, waive, locations or filter";
+            let known = "launch, exists, ~exists, forall, expect, waive, warp, locations or filter";
             return Err(cursor.expected(known));
         };
         match single.replace(cursor) {

@@ -1,6 +1,7 @@
 //! Text to [`Program`], and back.
 
 pub mod condition;
+pub mod cuda;
 pub mod cursor;
 pub mod directive;
 pub mod limits;
