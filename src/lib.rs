@@ -2,8 +2,10 @@
 //!
 //! Data flows one way: each module uses only those that stand before it in `docs/architecture.md`.
 
+pub mod check;
 pub mod machine;
 pub mod model;
 pub mod program;
+pub mod report;
 pub mod search;
 pub mod syntax;

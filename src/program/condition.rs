@@ -87,6 +87,17 @@ pub enum Quantifier {
     Forall,
 }
 
+impl Quantifier {
+    /// The word in conditions and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Quantifier::Exists => "exists",
+            Quantifier::NotExists => "~exists",
+            Quantifier::Forall => "forall",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {
     pub quantifier: Quantifier,
@@ -146,6 +157,18 @@ pub enum Expectation {
     Allowed,
     Forbidden,
     Finding(FindingKind),
+}
+
+impl Expectation {
+    /// The word in directives and reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Expectation::Ok => "ok",
+            Expectation::Allowed => "allowed",
+            Expectation::Forbidden => "forbidden",
+            Expectation::Finding(kind) => kind.name(),
+        }
+    }
 }
 
 /// A comment that accepts findings of one kind on its line.

@@ -21,6 +21,18 @@ pub struct Span {
     pub length: u32,
 }
 
+impl Span {
+    /// `path:line:column`, without the parts that are unknown.
+    pub fn locate(self, sources: &[SourceFile]) -> String {
+        let path = sources.get(self.file as usize).map_or("?", |source| &source.path);
+        match (self.line, self.column) {
+            (0, _) => path.to_owned(),
+            (line, 0) => format!("{path}:{line}"),
+            (line, column) => format!("{path}:{line}:{column}"),
+        }
+    }
+}
+
 /// Where an instruction was written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin {

@@ -1,0 +1,48 @@
+//! Arguments, files, progress and the exit status. Each command has a file of its own.
+
+mod batch;
+mod completions;
+mod console;
+mod input;
+mod options;
+mod status;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::Console;
+use input::{Input, Paths};
+use options::{Format, Shared};
+use status::{Failure, Status};
+
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0  every test met its `expect` line or, without one, had no finding
+  1  a finding or an unmet expectation
+  2  bad input or a missing tool
+  3  nothing found, but the search was cut short";
+
+/// Checks GPU synchronisation under NVIDIA's PTX memory model, with cycle costs.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_STATUSES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+}
+
+pub fn main() -> ExitCode {
+    let console = &mut Console::new();
+    let result = match Cli::parse().command {
+        Command::Completions(args) => completions::run(&args, console),
+    };
+    let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));
+    flushed.unwrap_or_else(|failure| console.error(&failure)).into()
+}

@@ -1,0 +1,89 @@
+//! Messages that point at lines of source.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+use anstyle::Style;
+use itertools::Itertools;
+
+use crate::program::{Error, SourceFile, Span};
+
+/// Whether text carries terminal colours.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Paint {
+    /// No escape codes.
+    #[default]
+    Plain,
+    /// ANSI colours.
+    Colour,
+}
+
+impl Paint {
+    /// The style, or none if the text is plain. Show it as `{style}text{style:#}`.
+    pub fn style(self, style: Style) -> Style {
+        if self == Paint::Colour { style } else { Style::new() }
+    }
+
+    pub(super) fn render(self, group: Group) -> String {
+        let renderer = if self == Paint::Colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group])
+    }
+}
+
+/// An error, with the line that it points at.
+pub fn error(error: &Error, sources: &[SourceFile], paint: Paint) -> String {
+    let group = Group::with_title(Level::ERROR.primary_title(&error.message));
+    paint.render(match (error.span, sources.first()) {
+        (Some(span), _) => group.elements(excerpts(sources, &[(span, "")])),
+        (None, Some(source)) => group.element(Origin::path(&source.path)),
+        (None, None) => group,
+    })
+}
+
+/// The labelled lines, file by file. The first label is the main one.
+pub(super) fn excerpts<'a>(
+    sources: &'a [SourceFile],
+    labels: &[(Span, &'a str)],
+) -> Vec<Element<'a>> {
+    let mut elements = Vec::new();
+    for file in labels.iter().map(|(span, _)| span.file).unique() {
+        let Some(source) = sources.get(file as usize) else { continue };
+        let text = source.text.trim_start_matches('\u{feff}');
+        let mut annotations = Vec::new();
+        for (index, &(span, label)) in labels.iter().enumerate().filter(|l| l.1.0.file == file) {
+            let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
+            let label = Some(label).filter(|label| !label.is_empty());
+            if let Some(range) = bytes_of(span, text) {
+                annotations.push(kind.span(range).label(label));
+                continue;
+            }
+            let origin = Origin::path(&source.path);
+            elements
+                .push(if span.line > 0 { origin.line(span.line as usize) } else { origin }.into());
+            elements.extend(label.map(|label| Level::NOTE.no_name().message(label).into()));
+        }
+        if !annotations.is_empty() {
+            elements.push(Snippet::source(text).path(&source.path).annotations(annotations).into());
+        }
+    }
+    elements
+}
+
+/// The bytes to underline: with no length, the rest of the line up to a comment.
+fn bytes_of(span: Span, text: &str) -> Option<Range<usize>> {
+    let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
+    let line_start = line.as_ptr().addr() - text.as_ptr().addr();
+    let skip = |text: &str, characters: u32| {
+        text.char_indices().nth(characters as usize).map_or(text.len(), |(at, _)| at)
+    };
+    let start = match span.column {
+        0 => line.len() - line.trim_start().len(),
+        column => skip(line, column - 1),
+    };
+    let rest = &line[start..];
+    let length = match span.length {
+        0 => rest.split("//").next().unwrap_or(rest).trim_end().len(),
+        length => skip(rest, length),
+    };
+    Some(line_start + start..line_start + start + length)
+}
