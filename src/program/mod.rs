@@ -5,6 +5,7 @@
 mod budget;
 mod compute;
 mod condition;
+mod flow;
 mod instruction;
 mod intrinsic;
 mod mbarrier;
@@ -19,6 +20,7 @@ pub use compute::{AtomicOp, Compare, Function};
 pub use condition::{
     Condition, Expectation, FindingKind, Formula, Observed, Quantifier, Subject, Term, Waiver,
 };
+pub use flow::Flow;
 pub use instruction::{
     Access, Address, Barrier, Completion, Convergence, Copy, Instruction, Op, Operand, Order,
     Proxy, Reduction, Register, Scope, Test,
