@@ -96,6 +96,15 @@ impl Function {
         }
     }
 
+    /// The type by which the result is extended, when the instruction's type is `ty`.
+    pub fn result_type(self, ty: Type) -> Type {
+        match self {
+            Function::Compare(_) => Type::U32,
+            Function::Intrinsic(intrinsic) => intrinsic.result_type(ty),
+            _ => ty,
+        }
+    }
+
     /// Whether the result is the same whatever the registers hold, as in `r - r` and `r & 0`.
     pub fn folds_away(self, ty: Type, [a, b, _]: [Operand; 3]) -> bool {
         let zero = Operand::Constant(0);

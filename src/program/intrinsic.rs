@@ -50,6 +50,18 @@ pub enum Intrinsic {
 }
 
 impl Intrinsic {
+    pub(super) fn result_type(self, ty: Type) -> Type {
+        match (self, ty) {
+            (Intrinsic::MulWide, Type::S16) => Type::S32,
+            (Intrinsic::MulWide, Type::U16) => Type::U32,
+            (Intrinsic::MulWide, _) if ty.is_signed() => Type::S64,
+            (Intrinsic::MulWide, _) => Type::U64,
+            (Intrinsic::CountOnes | Intrinsic::LeadingZeros | Intrinsic::HighestBit, _)
+            | (Intrinsic::PermuteBytes | Intrinsic::InSpace(_), _) => Type::U32,
+            _ => ty,
+        }
+    }
+
     pub fn apply(self, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
         let bits = ty.bits();
         let unsigned = a & u64::MAX >> (64 - bits);

@@ -21,6 +21,16 @@ pub enum Type {
 }
 
 impl Type {
+    /// The unsigned type of 1, 2, 4 or 8 bytes.
+    pub fn unsigned(bytes: u32) -> Type {
+        match bytes {
+            1 => Type::U8,
+            2 => Type::U16,
+            4 => Type::U32,
+            _ => Type::U64,
+        }
+    }
+
     pub fn bytes(self) -> u32 {
         match self {
             Type::U8 | Type::S8 => 1,

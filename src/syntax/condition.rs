@@ -4,6 +4,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Kind, Number};
+use super::directive::Directives;
 use crate::program::{
     Compare, Condition, Error, Formula, Function, Observed, Quantifier, Subject, Term, Type,
 };
@@ -22,6 +23,14 @@ pub type Resolve<'r, 'a> = dyn FnMut(&mut Cursor<'a>, bool) -> Result<Named, Err
 pub fn starts(cursor: &Cursor) -> bool {
     quantifier(&mut cursor.clone()).is_ok()
 }
+
+/// Whether the code of a litmus test has ended.
+pub fn at_clauses(cursor: &Cursor) -> bool {
+    cursor.at_end() || cursor.at("locations") || cursor.at("filter") || starts(cursor)
+}
+
+/// The columns, the filter and the condition.
+pub type Clauses = (Vec<Observed>, Option<Formula>, Option<Condition>);
 
 pub fn quantifier(cursor: &mut Cursor) -> Result<Quantifier, Error> {
     if cursor.eat("forall") {
@@ -142,7 +151,7 @@ fn common_type(left: &Value, right: &Value) -> Type {
 /// Reads formulas, and collects the columns that they name in order of first mention.
 pub struct ConditionParser<'r, 'a> {
     resolve: &'r mut Resolve<'r, 'a>,
-    pub observed: Vec<Observed>,
+    observed: Vec<Observed>,
     columns: FxHashMap<(Subject, String), usize>,
 }
 
@@ -151,8 +160,42 @@ impl<'r, 'a> ConditionParser<'r, 'a> {
         ConditionParser { resolve, observed: Vec::new(), columns: FxHashMap::default() }
     }
 
+    /// The clauses of the directives, and those from `cursor` to the end of the file.
+    pub fn clauses(
+        mut self,
+        cursor: &mut Cursor<'a>,
+        directives: &mut Directives<'a>,
+    ) -> Result<Clauses, Error> {
+        let (mut filter, mut condition) = (None, None);
+        if let Some(cursor) = &mut directives.condition {
+            condition = Some(self.condition(cursor)?);
+            cursor.expect_end()?;
+        }
+        if let Some(cursor) = &mut directives.filter {
+            filter = Some(self.formula(cursor)?);
+            cursor.expect_end()?;
+        }
+        if let Some(cursor) = &mut directives.locations {
+            self.locations(cursor)?;
+            cursor.expect_end()?;
+        }
+        while !cursor.at_end() {
+            if cursor.eat("locations") {
+                self.locations(cursor)?;
+            } else if filter.is_none() && cursor.eat("filter") {
+                filter = Some(self.formula(cursor)?);
+            } else if condition.is_none() && starts(cursor) {
+                condition = Some(self.condition(cursor)?);
+            } else {
+                return Err(cursor.expected("nothing more, as a test ends with its one condition"));
+            }
+            cursor.eat(";");
+        }
+        Ok((self.observed, filter, condition))
+    }
+
     /// A quantifier and its formula.
-    pub fn condition(&mut self, cursor: &mut Cursor<'a>) -> Result<Condition, Error> {
+    fn condition(&mut self, cursor: &mut Cursor<'a>) -> Result<Condition, Error> {
         let start = cursor.peek();
         let quantifier = quantifier(cursor)?;
         let first = cursor.peek();
@@ -161,12 +204,12 @@ impl<'r, 'a> ConditionParser<'r, 'a> {
         Ok(Condition { quantifier, formula, text, span: cursor.since(start).span })
     }
 
-    pub fn formula(&mut self, cursor: &mut Cursor<'a>) -> Result<Formula, Error> {
+    fn formula(&mut self, cursor: &mut Cursor<'a>) -> Result<Formula, Error> {
         Ok(self.disjunction(cursor)?.formula())
     }
 
     /// `[x; P0:r1]`, after the word `locations`.
-    pub fn locations(&mut self, cursor: &mut Cursor<'a>) -> Result<(), Error> {
+    fn locations(&mut self, cursor: &mut Cursor<'a>) -> Result<(), Error> {
         cursor.expect("[")?;
         while !cursor.eat("]") {
             self.name(cursor, false)?;

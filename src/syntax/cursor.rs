@@ -73,7 +73,7 @@ impl Token<'_> {
 }
 
 /// Every token of a text, comments included, and then `End` for ever.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Tokens<'a> {
     lexer: logos::Lexer<'a, Kind>,
     /// Where the byte at `counted` stands.
@@ -114,7 +114,7 @@ pub fn after(start: Span, text: &str) -> Span {
 }
 
 /// A position in a text. A clone is cheap, and serves to look ahead or to come back.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Cursor<'a> {
     tokens: Tokens<'a>,
     current: Token<'a>,

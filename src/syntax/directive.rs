@@ -61,6 +61,16 @@ impl<'a> Directives<'a> {
         Ok(directives)
     }
 
+    /// Gives `program` what needs no dialect. A description that it already has stays.
+    pub fn annotate(&self, program: &mut Program) {
+        program.expectations.clone_from(&self.expectations);
+        program.waivers.clone_from(&self.waivers);
+        program.warps = self.warps;
+        if program.description.is_empty() {
+            program.description.clone_from(&self.description);
+        }
+    }
+
     /// Puts the text of `--launch` in place of the file's launches, and among `program`'s sources.
     pub fn replace_launches(&mut self, launch: &'a str, program: &mut Program) {
         let file = program.sources.len() as u32;

@@ -5,9 +5,14 @@ pub mod cuda;
 pub mod cursor;
 pub mod directive;
 pub mod limits;
+mod litmus;
 mod number;
+mod print;
+pub mod ptx;
 
 use std::path::PathBuf;
+
+pub use print::{print, print_formula, print_instruction};
 
 use crate::program::{Error, Launch, Program, SourceFile, VariableId};
 
@@ -74,13 +79,35 @@ pub struct KernelArgument {
     pub pointers: Vec<(usize, VariableId)>,
 }
 
-/// Reads a file for its verdict. `path` chooses the language and names the file in messages.
-pub fn parse(path: &str, text: &str, _: &Options) -> Result<Program, ParseError> {
-    let sources = vec![SourceFile { path: path.into(), text: text.into() }];
-    Err(ParseError { error: Error::new("no parser reads this file"), sources })
+/// Reads a file for its verdict. `path` names the file in messages; its extension, or else the
+/// first word of the text, chooses the language.
+pub fn parse(path: &str, text: &str, options: &Options) -> Result<Program, ParseError> {
+    load(path, text, options).map(|parsed| parsed.program)
 }
 
 /// As [`parse`], with what the timed machine and a card need. It runs nvcc twice, side by side.
 pub fn load(path: &str, text: &str, options: &Options) -> Result<Parsed, ParseError> {
-    Ok(Parsed { program: parse(path, text, options)?, optimised: None, runnable: None })
+    let sources = vec![SourceFile { path: path.into(), text: text.into() }];
+    let mut program = Program { sources, ..Program::default() };
+    match read(text, options, &mut program) {
+        Ok(()) => Ok(Parsed { program, optimised: None, runnable: None }),
+        Err(error) => Err(ParseError { error, sources: program.sources }),
+    }
+}
+
+fn read(text: &str, options: &Options, program: &mut Program) -> Result<(), Error> {
+    if text.len() > limits::LITMUS_BYTES {
+        let limit = limits::LITMUS_BYTES >> 20;
+        return Err(Error::new(format!("the file is too large: the limit is {limit} MB")));
+    }
+    let cursor = cursor::Cursor::new(text);
+    match cursor.peek().text {
+        "" => Err(Error::at(cursor::START, "the file is empty")),
+        "PTX" | "ptx" if options.launch.is_some() => {
+            Err(Error::new("a test headed `PTX` has columns, and takes no `--launch`"))
+        }
+        "PTX" | "ptx" => litmus::parse(text, program),
+        "CUDA" => cuda::parse(text, options, program),
+        _ => Err(cursor.expected("the header `PTX` or `CUDA`")),
+    }
 }

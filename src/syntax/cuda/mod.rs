@@ -119,7 +119,7 @@ impl<'a> Parser<'a> {
         program: &mut Program,
     ) -> Result<Vec<Written>, Error> {
         let mut placements = Vec::new();
-        while !self.cursor.at_end() && !query::starts(&self.cursor) {
+        while !super::condition::at_clauses(&self.cursor) {
             let (first, second) = (self.cursor.peek(), self.cursor.peek_ahead(1));
             match first.text {
                 "#" => self.preprocessor_line()?,

@@ -10,11 +10,6 @@ use crate::syntax::condition::{self, ConditionParser, Named};
 use crate::syntax::cursor::{Cursor, Kind};
 use crate::syntax::directive::Directives;
 
-/// Whether the closing part of a test comes next.
-pub fn starts(cursor: &Cursor) -> bool {
-    condition::starts(cursor) || cursor.at("locations") || cursor.at("filter")
-}
-
 impl<'a> Parser<'a> {
     /// Reads the rest of the file and the directives into `program`.
     pub(super) fn query(
@@ -24,36 +19,9 @@ impl<'a> Parser<'a> {
     ) -> Result<(), Error> {
         let mut cursor = self.cursor.clone();
         let mut resolve = |cursor: &mut Cursor<'a>, _| self.at_cursor(cursor, |p| p.named(program));
-        let mut parser = ConditionParser::new(&mut resolve);
-        let (mut filter, mut condition) = (None, None);
-        if let Some(cursor) = &mut directives.condition {
-            condition = Some(parser.condition(cursor)?);
-            cursor.expect_end()?;
-        }
-        if let Some(cursor) = &mut directives.filter {
-            filter = Some(parser.formula(cursor)?);
-            cursor.expect_end()?;
-        }
-        if let Some(cursor) = &mut directives.locations {
-            parser.locations(cursor)?;
-            cursor.expect_end()?;
-        }
-        while !cursor.at_end() {
-            if cursor.eat("locations") {
-                parser.locations(&mut cursor)?;
-            } else if filter.is_none() && cursor.eat("filter") {
-                filter = Some(parser.formula(&mut cursor)?);
-            } else if condition.is_none() && condition::starts(&cursor) {
-                condition = Some(parser.condition(&mut cursor)?);
-            } else {
-                return Err(cursor.expected("nothing more, as a test ends with its one condition"));
-            }
-            cursor.eat(";");
-        }
         (program.observed, program.filter, program.condition) =
-            (parser.observed, filter, condition);
-        (program.expectations, program.waivers) = (directives.expectations, directives.waivers);
-        program.warps = directives.warps;
+            ConditionParser::new(&mut resolve).clauses(&mut cursor, &mut directives)?;
+        directives.annotate(program);
         Ok(())
     }
 
