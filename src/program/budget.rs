@@ -45,4 +45,6 @@ pub enum Cut {
     Events,
     /// The search outgrew its memory limit.
     Memory,
+    /// The search used up the work that it was allowed.
+    Effort,
 }

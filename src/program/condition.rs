@@ -110,7 +110,12 @@ pub struct Condition {
 impl Condition {
     /// Whether one such outcome settles the condition: an example for `exists`, else a counterexample.
     pub fn is_witnessed_by(&self, outcome: &[u64]) -> bool {
-        self.formula.holds(outcome) != (self.quantifier == Quantifier::Forall)
+        self.is_witness(self.formula.holds(outcome))
+    }
+
+    /// The same, given whether the formula holds.
+    pub fn is_witness(&self, holds: bool) -> bool {
+        holds != (self.quantifier == Quantifier::Forall)
     }
 }
 

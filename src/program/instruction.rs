@@ -1,7 +1,8 @@
 //! Instructions. Only a branch is conditional: a front end turns a guard into a branch round it.
 
 use super::{
-    AtomicOp, Compare, Function, MbarrierUpdate, Origin, Space, Special, Type, WarpOp, index_type,
+    AtomicOp, Compare, Function, Mbarrier, MbarrierMisuse, MbarrierUpdate, Origin, Space, Special,
+    Type, WarpOp, index_type,
 };
 
 index_type! {
@@ -429,6 +430,64 @@ impl Op {
             _ => [None, None],
         };
         outputs.into_iter().flatten()
+    }
+
+    /// Whether it is a scalar access that reads memory.
+    #[inline]
+    pub fn reads(&self) -> bool {
+        matches!(
+            self,
+            Op::Load { .. }
+                | Op::Atomic { .. }
+                | Op::MbarrierUpdate { .. }
+                | Op::MbarrierWait { .. }
+        )
+    }
+
+    /// Whether it is a scalar access that may write memory.
+    #[inline]
+    pub fn writes(&self) -> bool {
+        matches!(
+            self,
+            Op::Store { .. }
+                | Op::Atomic { .. }
+                | Op::MbarrierUpdate { .. }
+                | Op::MbarrierInit { .. }
+        )
+    }
+
+    /// The order of a fence or a scalar access.
+    pub fn order(&self) -> Option<Order> {
+        match self {
+            Op::Fence { order, .. } => Some(*order),
+            _ => self.access().map(|(_, access)| access.order),
+        }
+    }
+
+    /// What a scalar access makes of the `old` bytes: its result, and the value that it writes.
+    #[inline]
+    pub fn perform(
+        &self,
+        registers: &[u64],
+        old: u64,
+    ) -> Result<(u64, Option<u64>), MbarrierMisuse> {
+        let values = |operands: [Operand; 2]| operands.map(|operand| operand.value(registers));
+        Ok(match *self {
+            Op::Load { access, .. } => (access.ty.extend(old), None),
+            Op::Store { value, .. } => (0, Some(value.value(registers))),
+            Op::Atomic { op, operands, access, .. } => {
+                (access.ty.extend(old), op.apply(access.ty, old, values(operands)))
+            }
+            Op::MbarrierInit { count, .. } => (0, Some(Mbarrier::init(count.value(registers))?)),
+            Op::MbarrierUpdate { update, operands, .. } => {
+                let state = Mbarrier::unpack(old)?;
+                (state.token(), Some(state.update(update, values(operands))?))
+            }
+            Op::MbarrierWait { phase, .. } => {
+                (Mbarrier::unpack(old)?.has_completed(phase.value(registers)).into(), None)
+            }
+            _ => (0, None),
+        })
     }
 
     /// The address and qualifiers of a scalar memory access.

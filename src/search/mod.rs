@@ -1,7 +1,161 @@
 //! Finds the executions that a model allows.
+//!
+//! The search only goes forward: a read takes a write that has been issued, or waits for one.
+//! Coherence and the fence order are solved for rather than enumerated, and only places that
+//! threads really contend for enter the graph. `docs/architecture.md` gives the whole argument.
 
+mod engine;
+mod graph;
+mod knowledge;
 mod outcomes;
+mod pass;
+mod plan;
+mod quiet;
+mod relevance;
 mod result;
+
+use itertools::Itertools;
 
 pub use outcomes::Outcomes;
 pub use result::{Coverage, Exploration, Fault, Finding, Options, Stop, Stuck, Waiting, Witness};
+
+use crate::model::Violation;
+use crate::program::{Cut, Error, Program};
+use knowledge::Knowledge;
+use pass::{Found, Halt, Pass, Sharing, is_enough, lines_of};
+use plan::Plan;
+
+/// How often a loop that is no spin may touch one location, at first and at most. The bound grows
+/// fourfold whenever it is met, but past the middle one only while passes stay small.
+const TURNS: [usize; 3] = [4, 16, 1024];
+const SMALL_PASS: u64 = 1 << 14;
+/// The work allowed for finding executions to refute.
+const REFUTATION_EFFORT: u64 = 1 << 19;
+
+/// What a series of passes is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    Outcomes,
+    Witness,
+    Findings,
+    Refutations,
+}
+
+/// Explores a program under `options.model`.
+///
+/// It fails only at an unsupported instruction that some execution reaches.
+pub fn explore(program: &Program, options: &Options) -> Result<Exploration, Error> {
+    let mut result = Exploration::default();
+    let mut spent = 0;
+    let mut goal = match (options.outcomes, &program.condition) {
+        (true, _) => Goal::Outcomes,
+        (false, Some(_)) => Goal::Witness,
+        (false, None) => Goal::Findings,
+    };
+    loop {
+        let plan = Plan::new(program, options, goal != Goal::Findings || program.filter.is_some());
+        let found = pursue(&plan, goal, &mut spent, &mut result)?;
+        let findings = found.findings.into_iter().map(|(_, finding)| finding);
+        // A later witness of the same lines shows more than a plain race does.
+        let all = findings.chain(std::mem::take(&mut result.findings));
+        result.findings = all.unique_by(|finding| lines_of(program, finding)).collect();
+        result.findings.sort_by_cached_key(|finding| lines_of(program, finding));
+        result.witness = result.witness.or(found.witness.map(|(_, witness)| witness));
+        result.coverage.include(found.coverage);
+        result.executions += found.executions;
+        result.cut = found.cut;
+        result.stopped = is_enough(&plan, result.findings.iter(), result.witness.is_some());
+        goal = match found.halt.map(|(_, halt)| halt) {
+            _ if result.stopped => return Ok(Exploration { cut: None, ..result }),
+            Some(Halt::Overflow) => {
+                result.outcomes_truncated = true;
+                if program.condition.is_some() && result.witness.is_none() {
+                    Goal::Witness
+                } else {
+                    Goal::Findings
+                }
+            }
+            Some(Halt::Satisfied) if goal == Goal::Witness => Goal::Findings,
+            None if found.pruned && found.cut.is_none() => Goal::Findings,
+            _ => {
+                return Ok(Exploration {
+                    outcomes: found.outcomes.into_sorted(&program.observed),
+                    ..result
+                });
+            }
+        };
+    }
+}
+
+/// A few executions that would witness the condition, each with the axiom that forbids it.
+///
+/// There are none if no choice of sources gives the values, or if only thin air could.
+pub fn refute(program: &Program, options: &Options) -> Result<Vec<(Witness, Violation)>, Error> {
+    let options = Options {
+        races: false,
+        stop: Stop::Never,
+        effort: Some(REFUTATION_EFFORT),
+        ..options.clone()
+    };
+    let plan = Plan::new(program, &options, true);
+    Ok(pursue(&plan, Goal::Refutations, &mut 0, &mut Exploration::default())?.refutations)
+}
+
+/// Runs passes until one learns nothing. What the others find that still holds goes to `result`.
+fn pursue(
+    plan: &Plan,
+    goal: Goal,
+    spent: &mut u64,
+    result: &mut Exploration,
+) -> Result<Found, Error> {
+    let (facts, waits_are_known) = plan.evident_facts();
+    let mut knowledge = Knowledge::default();
+    knowledge.learn(facts);
+    let mut turns = TURNS[0];
+    loop {
+        let seeks_witness = goal == Goal::Witness;
+        let mut found = Pass {
+            plan,
+            knowledge: &knowledge,
+            turns,
+            lists_outcomes: goal == Goal::Outcomes,
+            seeks_witness,
+            seeks_witness_only: (seeks_witness || goal == Goal::Refutations)
+                && waits_are_known
+                && plan.options.reductions,
+            refuting: goal == Goal::Refutations,
+            spent: *spent,
+            sharing: Sharing::default(),
+        }
+        .run();
+        *spent += found.work;
+        result.findings.append(&mut found.plain_races);
+        found.coverage.single_execution = knowledge.locations.is_empty();
+        let is_small = found.work < SMALL_PASS * turns as u64;
+        match found.halt.take() {
+            Some((_, Halt::Error(error))) => return Err(error),
+            Some((_, Halt::Restart)) => knowledge.learn(found.facts),
+            None if matches!(found.cut, Some(Cut::Loop(_)))
+                && (turns < TURNS[1] || turns < TURNS[2] && is_small) =>
+            {
+                turns *= 4;
+                result.findings.extend(found.findings.into_iter().map(|(_, finding)| finding));
+                result.witness =
+                    result.witness.take().or(found.witness.map(|(_, witness)| witness));
+            }
+            halt => {
+                if let Some((_, Halt::Cut(cut))) = halt {
+                    found.cut = found.cut.filter(|cut| matches!(cut, Cut::Loop(_))).or(Some(cut));
+                }
+                found.halt = halt;
+                return Ok(found);
+            }
+        }
+    }
+}
+
+/// Runs one more level of a recursion that can be as deep as an execution is long.
+#[inline]
+fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 4 << 20, level)
+}

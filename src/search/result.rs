@@ -25,6 +25,9 @@ pub struct Options {
     pub races: bool,
     pub stop: Stop,
     pub budget: Budget,
+    /// A limit on choices made and loop turns run. Unlike a deadline, it ends every run at the
+    /// same point. With it, one worker is used.
+    pub effort: Option<u64>,
     /// Workers for one search. The result is the same for any number.
     pub jobs: usize,
     /// Skip executions that cannot add to the result. Off only to test that they cannot.
@@ -40,6 +43,7 @@ impl Default for Options {
             races: true,
             stop: Stop::Never,
             budget: Budget::default(),
+            effort: None,
             jobs: 1,
             reductions: true,
         }
@@ -89,6 +93,8 @@ pub enum Fault {
     BarrierDivergence,
     /// A barrier number, count or member mask that the ISA does not allow.
     BarrierOperand,
+    /// More warps can arrive at one use of a barrier than it counts.
+    BarrierOverrun,
     Mbarrier(MbarrierMisuse),
     /// `ld.global.nc` of a place that the launch writes.
     NonCoherentLoad(Place),
@@ -138,9 +144,19 @@ pub struct Coverage {
     pub terminates: bool,
 }
 
+impl Coverage {
+    pub(super) fn include(&mut self, other: Coverage) {
+        self.single_execution = other.single_execution;
+        self.spins |= other.spins;
+        self.waits_across_ctas |= other.waits_across_ctas;
+        self.reads_clock |= other.reads_clock;
+        self.terminates |= other.terminates;
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Exploration {
-    /// Empty unless they were asked for.
+    /// Empty unless they were asked for, and when the search was stopped or they are too many.
     pub outcomes: Outcomes,
     /// There are more outcomes than the limit; the rest of the result is still complete.
     pub outcomes_truncated: bool,

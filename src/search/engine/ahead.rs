@@ -1,0 +1,443 @@
+//! Load buffering. When every thread waits, each runs ahead of its read with the value unknown.
+//!
+//! A write that it then makes without depending on the read is a ghost. A waiting read may take a
+//! ghost's value, as a promise that is kept when the write is really issued. No value comes from
+//! thin air, since a ghost never depends on a read that lacks a source.
+
+use rustc_hash::FxHashMap;
+
+use super::access::low_bytes;
+use super::{Engine, Status};
+use crate::model::Model;
+use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
+use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
+use crate::search::pass::Halt;
+
+/// The reads that a value depends on. Bit 0 stands for all that threads really wait at, and each
+/// other bit for a read met on the way ahead; the last bit is shared by any beyond.
+type Taint = u64;
+const WAITING: Taint = 1;
+
+/// The most instructions that one look ahead runs, for each thread that takes part.
+const STEPS: usize = 20_000;
+
+/// Names an access before it is issued: its site, its location, and how many like it came before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Name(Site, LocationId, u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Source {
+    Initial,
+    Write(Name),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ghosts {
+    /// Sources chosen before the read or the write was issued, with the value.
+    early: Vec<(Name, Source, u64)>,
+    /// Reads that have their value and lack their source.
+    promises: Vec<(NodeId, Name, u64)>,
+    /// Pairs that an earlier option has explored.
+    refused: Vec<(Name, Source)>,
+}
+
+impl Ghosts {
+    pub fn lengths(&self) -> [usize; 3] {
+        [self.early.len(), self.promises.len(), self.refused.len()]
+    }
+
+    pub fn truncate(&mut self, [early, promises, refused]: [usize; 3]) {
+        self.early.truncate(early);
+        self.promises.truncate(promises);
+        self.refused.truncate(refused);
+    }
+
+    pub fn is_active(&self) -> bool {
+        !self.early.is_empty() || self.has_refusals()
+    }
+
+    pub fn has_refusals(&self) -> bool {
+        !self.refused.is_empty()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ahead {
+    /// By index into `Engine::registers`.
+    registers: FxHashMap<usize, Taint>,
+    /// Quiet and local memory, by word. Threads are not told apart, but for local memory.
+    memory: FxHashMap<(u64, u32), Taint>,
+    counts: FxHashMap<(Site, LocationId, bool), u32>,
+    reads: Vec<Name>,
+    writes: Vec<(Name, u64)>,
+    /// The reads whose values would let more writes be known.
+    wanted: Taint,
+    /// The threads that are still at the read that they really wait for.
+    heads: Vec<ThreadId>,
+    steps: usize,
+}
+
+pub(super) enum Step {
+    Execute,
+    Jump(u32),
+    Stall,
+}
+
+impl Ahead {
+    fn want(&mut self, taint: Taint) {
+        if taint & WAITING == 0 {
+            self.wanted |= taint;
+        }
+    }
+}
+
+impl Engine<'_> {
+    fn name_of(&self, node: NodeId) -> Name {
+        let (site, location) = (self.site_of(node), self.graph.node(node).location);
+        let alike = self.accesses_at(site, location, self.graph.event(node).is_write());
+        Name(site, location, alike.filter(|&other| other < node).count() as u32)
+    }
+
+    fn accesses_at(
+        &self,
+        site: Site,
+        location: LocationId,
+        writes: bool,
+    ) -> impl Iterator<Item = NodeId> {
+        let location = &self.graph.locations[location as usize];
+        let nodes = if writes { &location.writes } else { &location.reads };
+        nodes.iter().copied().filter(move |&node| self.site_of(node) == site)
+    }
+
+    fn source_name(&self, write: NodeId) -> Source {
+        if write == INITIAL { Source::Initial } else { Source::Write(self.name_of(write)) }
+    }
+
+    pub(super) fn is_refused(&self, read: NodeId, source: NodeId) -> bool {
+        self.ghosts.has_refusals()
+            && self.ghosts.refused.contains(&(self.name_of(read), self.source_name(source)))
+    }
+
+    /// Tries each source that only running ahead can give to a read.
+    pub(super) fn speculate(&mut self, waiting: &[NodeId]) -> Result<(), Halt> {
+        // All that follows a spin on one read depends on that read.
+        let is_plain_spin = |&read: &NodeId| {
+            self.note(read).spins
+                && !self.note(read).waits
+                && !self.knowledge.knows(crate::search::knowledge::Fact::Spins(self.site_of(read)))
+        };
+        if self.graph.model == Model::Sc || self.now.hanging || waiting.iter().all(is_plain_spin) {
+            return Ok(());
+        }
+        let ahead = self.look_ahead(waiting)?;
+        let mut options = Vec::new();
+        let is_wanted = |&(index, _): &(usize, &Name)| ahead.wanted >> (index + 1).min(63) & 1 == 1;
+        let early_reads =
+            ahead.reads.iter().enumerate().filter(is_wanted).map(|(_, &name)| (name, false));
+        let real_reads = waiting
+            .iter()
+            .filter(|&&read| self.note(read).signal.is_none())
+            .map(|&read| (self.name_of(read), true));
+        for (name, is_issued) in real_reads.chain(early_reads) {
+            let Name(site, location, _) = name;
+            let own = |write: &Name| {
+                write.0.thread == site.thread
+                    && is_issued
+                    && !self.knowledge.locations[location as usize].out_of_order
+            };
+            let ghosts =
+                ahead.writes.iter().filter(|(write, _)| write.1 == location && !own(write));
+            options.extend(
+                ghosts.map(|&(write, value)| (name, Source::Write(write), value, is_issued)),
+            );
+            let issued = self.graph.locations[location as usize]
+                .writes
+                .iter()
+                .copied()
+                .chain([INITIAL])
+                .filter(|_| !is_issued);
+            options.extend(issued.map(|write| {
+                (name, self.source_name(write), self.graph.value(location, write), false)
+            }));
+        }
+        options.retain(|option| !self.ghosts.refused.contains(&(option.0, option.1)));
+        for (name, source, value, is_issued) in options {
+            self.merger.spoil();
+            let mark = self.mark();
+            self.ghosts.early.push((name, source, value));
+            let issued =
+                self.accesses_at(name.0, name.1, false).nth(name.2 as usize).filter(|_| is_issued);
+            match issued {
+                Some(read) => self.choose(read)?,
+                None => crate::search::deeper(|| self.speculate(waiting))?,
+            }
+            self.rewind(&mark);
+            self.ghosts.refused.push((name, source));
+        }
+        Ok(())
+    }
+
+    fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
+        let mark = self.mark();
+        let blocks = |&&read: &&NodeId| self.note(read).signal.is_none();
+        let heads: Vec<ThreadId> =
+            waiting.iter().filter(blocks).map(|&read| self.site_of(read).thread).collect();
+        heads.iter().for_each(|&thread| self.wake(thread));
+        self.ahead =
+            Some(Box::new(Ahead { steps: STEPS * heads.len(), heads, ..Ahead::default() }));
+        let ran = self.run();
+        let ahead = self.ahead.take().unwrap_or_default();
+        self.rewind(&mark);
+        ran.map(|()| ahead)
+    }
+
+    /// Gives a read the source that was chosen for it early. `None` if there is none; else
+    /// whether that worked.
+    pub(super) fn take_early_source(&mut self, read: NodeId) -> Option<bool> {
+        if self.ghosts.early.is_empty() {
+            return None;
+        }
+        let name = self.name_of(read);
+        let &(_, source, value) = self.ghosts.early.iter().find(|early| early.0 == name)?;
+        let Source::Write(write) = source else {
+            self.take(read, INITIAL);
+            return Some(true);
+        };
+        let issued = self.accesses_at(write.0, write.1, true).nth(write.2 as usize);
+        match issued {
+            Some(node) if self.graph.value(write.1, node) != value => return Some(false),
+            Some(node) => self.take(read, node),
+            None => {
+                self.note_mut(read).promised = true;
+                self.ghosts.promises.push((read, write, value));
+                self.deliver(read, value);
+            }
+        }
+        Some(true)
+    }
+
+    /// Makes a new write the source of the reads that were promised it.
+    #[inline]
+    pub(super) fn keep_promises(&mut self, write: NodeId) {
+        for index in 0..self.ghosts.promises.len() {
+            let (read, name, value) = self.ghosts.promises[index];
+            if name.0 == self.site_of(write) && name == self.name_of(write) {
+                self.now.dead |= self.graph.value(name.1, write) != value;
+                self.graph.resolve(read, write, true);
+            }
+        }
+    }
+
+    /// Whether each read that was given a source early has been issued, and has it.
+    pub(super) fn promises_are_kept(&self) -> bool {
+        self.ghosts.early.iter().all(|&(Name(site, location, nth), ..)| {
+            self.accesses_at(site, location, false)
+                .nth(nth as usize)
+                .is_some_and(|read| self.graph.node(read).source != NONE)
+        })
+    }
+
+    /// What a meeting computes depends on the operands of all who take part.
+    pub(super) fn share_dependencies(&mut self, threads: &[ThreadId]) {
+        let Some(mut ahead) = self.ahead.take() else { return };
+        let taint = threads
+            .iter()
+            .fold(0, |all, &thread| all | self.input_taint(&ahead, self.site(thread)));
+        threads.iter().for_each(|&thread| self.taint_outputs(&mut ahead, self.site(thread), taint));
+        self.ahead = Some(ahead);
+    }
+
+    fn operand_taint(&self, ahead: &Ahead, thread: ThreadId, operand: Operand) -> Taint {
+        let index = operand.register().map(|register| self.runner(thread).frame + register.index());
+        index.and_then(|index| ahead.registers.get(&index)).copied().unwrap_or(0)
+    }
+
+    fn input_taint(&self, ahead: &Ahead, site: Site) -> Taint {
+        let mut taint = 0;
+        self.op(site).for_each_input(|register| {
+            taint |= self.operand_taint(ahead, site.thread, Operand::Register(register))
+        });
+        taint
+    }
+
+    fn taint_outputs(&self, ahead: &mut Ahead, site: Site, taint: Taint) {
+        let frame = self.runner(site.thread).frame;
+        ahead
+            .registers
+            .extend(self.op(site).outputs().map(|register| (frame + register.index(), taint)));
+    }
+
+    /// Decides what a thread that is running ahead does with its next instruction.
+    pub(super) fn run_ahead(&mut self, site: Site) -> Step {
+        let Some(mut ahead) = self.ahead.take() else { return Step::Execute };
+        let step = match ahead.steps.checked_sub(1) {
+            Some(steps) => {
+                ahead.steps = steps;
+                self.step_ahead(&mut ahead, site)
+            }
+            None => {
+                self.found.cut_short(crate::program::Cut::Loop(site));
+                Step::Stall
+            }
+        };
+        self.ahead = Some(ahead);
+        step
+    }
+
+    fn step_ahead(&mut self, ahead: &mut Ahead, site: Site) -> Step {
+        let (op, thread) = (self.op(site), site.thread);
+        let folds = self.graph.model.dependencies_fold();
+        let (taint, skip) = (self.input_taint(ahead, site), Step::Jump(site.pc + 1));
+        let control = match *op {
+            Op::Compute { function, ty, operands, .. } => {
+                self.taint_outputs(
+                    ahead,
+                    site,
+                    if folds && function.folds_away(ty, operands) { 0 } else { taint },
+                );
+                return Step::Execute;
+            }
+            Op::Branch { test: Some(test), .. }
+                if folds && test.left == test.right && !test.ty.is_float() =>
+            {
+                return Step::Execute;
+            }
+            Op::Branch { .. } if taint != 0 => return self.pass_branch(ahead, site, taint),
+            Op::Assert { .. } if taint != 0 => return skip,
+            Op::Fence { .. }
+            | Op::ProxyFence { .. }
+            | Op::MbarrierInitFence
+            | Op::LabelledBarrier { .. } => return skip,
+            Op::CommitGroup { .. } | Op::WaitGroup { .. } => return skip,
+            Op::Copy(_) | Op::CopyArrive { .. } | Op::Unsupported(_) => return Step::Stall,
+            Op::Barrier(barrier) => [Some(barrier.id), barrier.count],
+            Op::Warp { mask, .. } => [Some(mask), None],
+            _ if op.access().is_some() => return self.access_ahead(ahead, site, taint),
+            _ => [None, None],
+        };
+        let control = control
+            .into_iter()
+            .flatten()
+            .fold(0, |all, operand| all | self.operand_taint(ahead, thread, operand));
+        if control != 0 {
+            ahead.want(control);
+            return Step::Stall;
+        }
+        if matches!(op, Op::Special { .. }) {
+            self.taint_outputs(ahead, site, 0);
+        }
+        Step::Execute
+    }
+
+    /// Jumps to the rejoin of a branch that cannot be decided.
+    fn pass_branch(&mut self, ahead: &mut Ahead, site: Site, taint: Taint) -> Step {
+        let relevance = self.plan.relevance(site.thread);
+        let region = relevance.region(site.pc);
+        let stalls = region.stalls || !self.graph.model.dependencies_fold();
+        if stalls || region.writes {
+            ahead.want(taint);
+        }
+        if stalls {
+            return Step::Stall;
+        }
+        for register in &region.assigns {
+            *ahead
+                .registers
+                .entry(self.runner(site.thread).frame + register.index())
+                .or_default() |= taint;
+        }
+        Step::Jump(relevance.flow.rejoin(site.pc))
+    }
+
+    fn access_ahead(&mut self, ahead: &mut Ahead, site: Site, inputs: Taint) -> Step {
+        let (op, thread, skip) = (self.op(site), site.thread, Step::Jump(site.pc + 1));
+        let Some((address, access)) = op.access() else { return skip };
+        let is_head = ahead
+            .heads
+            .iter()
+            .position(|&head| head == thread)
+            .map(|index| ahead.heads.swap_remove(index))
+            .is_some();
+        let address_taint = self.operand_taint(ahead, thread, address.base);
+        if address_taint != 0 {
+            ahead.want(if op.writes() { address_taint } else { 0 });
+            self.taint_outputs(ahead, site, address_taint);
+            return skip;
+        }
+        let (address, bytes) = (address.value(self.frame(thread)), access.ty.bytes());
+        let is_local = Memory::space_of(address) == Space::Local;
+        let resolved = self
+            .program
+            .resolve(self.program.thread(thread), address, bytes)
+            .ok()
+            .filter(|_| !is_local);
+        let Some((location, parts)) =
+            resolved.and_then(|(place, _)| self.knowledge.extent(place, bytes))
+        else {
+            let owner =
+                if is_local { thread.0 } else { resolved.map_or(0, |(place, _)| place.owner) };
+            let words =
+                (address / 4..=(address + u64::from(bytes) - 1) / 4).map(|word| (word, owner));
+            let old =
+                words.clone().fold(0, |all, word| all | ahead.memory.get(&word).unwrap_or(&0));
+            self.taint_outputs(ahead, site, old | inputs);
+            if op.writes() {
+                let kept = if op.reads() || bytes < 4 { old } else { 0 };
+                ahead.memory.extend(words.map(|word| (word, inputs | kept)));
+            }
+            return Step::Execute;
+        };
+        let (mut old, mut read_taint) = (0, 0);
+        if op.reads() && (is_head || parts > 1) {
+            read_taint = WAITING;
+        } else if op.reads() {
+            let name = self.next_name(ahead, site, location, false);
+            match self.ghosts.early.iter().find(|early| early.0 == name) {
+                Some(early) => old = early.2,
+                None => {
+                    ahead.reads.push(name);
+                    read_taint = 1 << ahead.reads.len().min(63);
+                }
+            }
+            if name.2 as usize > self.pass.turns {
+                return Step::Stall;
+            }
+        }
+        let is_free = matches!(op, Op::Atomic { op: AtomicOp::Exchange, .. })
+            && !self.graph.model.exchange_depends();
+        let write_taint = inputs | if is_free { 0 } else { read_taint };
+        let performed = op.perform(self.frame(thread), old).unwrap_or_default();
+        op.outputs().for_each(|register| self.assign(thread, register, performed.0));
+        self.taint_outputs(
+            ahead,
+            site,
+            read_taint | if matches!(op, Op::Atomic { .. }) { 0 } else { inputs },
+        );
+        let written =
+            performed.1.or((op.writes() && self.graph.model.failed_swap_writes()).then_some(old));
+        if op.writes() && (write_taint != 0 || written.is_some()) {
+            ahead.want(write_taint);
+            let mut rest = written.unwrap_or(0);
+            for location in location..location + parts {
+                let name = self.next_name(ahead, site, location, true);
+                if name.2 as usize > self.pass.turns {
+                    return Step::Stall;
+                }
+                let bytes = self.knowledge.locations[location as usize].bytes;
+                ahead.writes.extend((write_taint == 0).then_some((name, low_bytes(rest, bytes))));
+                rest = rest.unbounded_shr(8 * bytes);
+            }
+        }
+        debug_assert_eq!(self.runner(thread).status, Status::Ready);
+        skip
+    }
+
+    fn next_name(&self, ahead: &mut Ahead, site: Site, location: LocationId, writes: bool) -> Name {
+        let count = ahead
+            .counts
+            .entry((site, location, writes))
+            .or_insert_with(|| self.accesses_at(site, location, writes).count() as u32);
+        *count += 1;
+        Name(site, location, *count - 1)
+    }
+}

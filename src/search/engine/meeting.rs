@@ -1,0 +1,519 @@
+//! Barriers and warp-wide instructions: who waits for whom, and what each then knows.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::{Clock, Engine, Status, digest};
+use crate::model::{Action, Lockstep};
+use crate::program::{Barrier, Convergence, Op, Scope, Site, ThreadId, WARP_SIZE, WarpOp, Warps};
+use crate::search::Fault;
+use crate::search::graph::{NONE, NodeId};
+
+/// The number of the cluster barrier, after a CTA's sixteen.
+const CLUSTER_BARRIER: u64 = 16;
+
+/// What one thread brings to a barrier.
+#[derive(Clone, Debug)]
+struct Arrival {
+    site: Site,
+    barrier: u64,
+    count: Option<u64>,
+    waits: bool,
+    cursor: NodeId,
+    /// 0 if it publishes no accesses.
+    epoch: u32,
+    clock: Clock,
+    /// The mbarrier initialisations that a relaxed cluster arrive publishes.
+    initialisations: Vec<NodeId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Arrivals {
+    /// Those that did not wait, until their barrier completes.
+    early: Vec<Arrival>,
+    /// The last use of each barrier with a count, by CTA and number.
+    last_uses: Vec<((u32, u64), NodeId, Clock)>,
+}
+
+impl Arrivals {
+    pub fn is_empty(&self) -> bool {
+        self.early.is_empty() && self.last_uses.is_empty()
+    }
+}
+
+impl Engine<'_> {
+    pub(super) fn arrive(&mut self, site: Site) {
+        let thread = site.thread;
+        self.stir(thread);
+        let runner = self.runner_mut(thread);
+        runner.meetings = runner.meetings.wrapping_add(1);
+        let valid = match *self.op(site) {
+            Op::Barrier(barrier) => {
+                let (id, count) = self.barrier_operands(thread, barrier);
+                id < CLUSTER_BARRIER
+                    && count.is_none_or(|count| count > 0 && count % WARP_SIZE as u64 == 0)
+            }
+            Op::Warp { mask, .. } => {
+                mask.value(self.frame(thread)) >> self.program.thread(thread).lane() & 1 == 1
+            }
+            _ => true,
+        };
+        let arrival = match *self.op(site) {
+            _ if !valid => return self.fail(thread, Fault::BarrierOperand),
+            Op::Barrier(barrier) if !barrier.waits => {
+                self.count_effect(thread);
+                self.barrier_arrival(thread, barrier)
+            }
+            Op::ClusterArrive { releases } => {
+                let again = |early: &Arrival| {
+                    early.site.thread == thread && early.barrier == CLUSTER_BARRIER
+                };
+                if self.runner(thread).cluster_release.is_some()
+                    || self.arrivals.early.iter().any(again)
+                {
+                    return self.fail(thread, Fault::BarrierOverrun);
+                }
+                if releases {
+                    self.arrival(thread, CLUSTER_BARRIER)
+                } else {
+                    self.relaxed_arrival(thread)
+                }
+            }
+            _ => return self.runner_mut(thread).status = Status::Meeting,
+        };
+        self.runner_mut(thread).epoch += 1;
+        Rc::make_mut(&mut self.arrivals).early.push(Arrival { waits: false, ..arrival });
+    }
+
+    fn barrier_operands(&self, thread: ThreadId, barrier: Barrier) -> (u64, Option<u64>) {
+        let value =
+            |operand: crate::program::Operand| operand.value(self.frame(thread)) & 0xffff_ffff;
+        (value(barrier.id), barrier.count.map(value))
+    }
+
+    fn arrival(&self, thread: ThreadId, barrier: u64) -> Arrival {
+        let runner = self.runner(thread);
+        Arrival {
+            site: self.site(thread),
+            barrier,
+            count: None,
+            waits: true,
+            cursor: runner.position.cursor,
+            epoch: runner.epoch + 1,
+            clock: runner.clock.clone(),
+            initialisations: Vec::new(),
+        }
+    }
+
+    fn barrier_arrival(&self, thread: ThreadId, barrier: Barrier) -> Arrival {
+        let (id, count) = self.barrier_operands(thread, barrier);
+        Arrival { count, ..self.arrival(thread, id) }
+    }
+
+    /// A relaxed arrive publishes what an earlier fence of cluster scope or wider has released.
+    fn relaxed_arrival(&self, thread: ThreadId) -> Arrival {
+        let last = self.runner(thread).position.last;
+        let events = || {
+            (last != NONE)
+                .then(|| std::iter::once(last).chain(self.graph.earlier_in_thread(last)))
+                .into_iter()
+                .flatten()
+        };
+        let op = |node: &NodeId| self.op(self.site_of(*node));
+        let releases = |node: &NodeId| matches!(*op(node), Op::Fence { order, scope } if order.releases() && scope >= Scope::Cluster);
+        let fenced = events().skip_while(|node| *op(node) != Op::MbarrierInitFence);
+        Arrival {
+            cursor: events().find(releases).unwrap_or(NONE),
+            epoch: 0,
+            clock: None,
+            initialisations: fenced
+                .filter(|node| matches!(op(node), Op::MbarrierInit { .. }))
+                .collect(),
+            ..self.arrival(thread, CLUSTER_BARRIER)
+        }
+    }
+
+    /// Completes every meeting in a cluster that all its participants have reached.
+    pub(super) fn hold_meetings(&mut self, cluster: u32) {
+        let program = self.program;
+        let placement = |thread: &ThreadId| program.thread(*thread).placement;
+        let span = self.plan.clusters[cluster as usize].clone().map(ThreadId);
+        let mut members = span.filter(|thread| placement(thread).cluster == cluster).collect_vec();
+        if members.iter().all(|&thread| self.runner(thread).status == Status::Exited) {
+            if !self.arrivals.is_empty() {
+                let arrivals = Rc::make_mut(&mut self.arrivals);
+                arrivals.early.retain(|early| placement(&early.site.thread).cluster != cluster);
+                arrivals
+                    .last_uses
+                    .retain(|last| !members.iter().any(|thread| placement(thread).cta == last.0.0));
+            }
+            return self.retire_cluster(&members);
+        }
+        members.sort_by_key(|thread| placement(thread).warp);
+        for warp in members.chunk_by(|a, b| placement(a).warp == placement(b).warp) {
+            self.meet_in_warp(warp);
+        }
+        for cta in members.chunk_by(|a, b| placement(a).cta == placement(b).cta) {
+            self.meet_in_cta(cta);
+        }
+        self.meet_in_cluster(&members);
+        if self.plan.options.warps == Warps::Lockstep {
+            for warp in members.chunk_by(|a, b| placement(a).warp == placement(b).warp) {
+                self.step_in_lockstep(warp);
+            }
+        }
+    }
+
+    /// The instruction that a thread waits at.
+    #[inline]
+    fn meeting_of(&self, thread: ThreadId) -> Option<&Op> {
+        (self.runner(thread).status == Status::Meeting).then(|| self.op(self.site(thread)))
+    }
+
+    fn meet_in_warp(&mut self, warp: &[ThreadId]) {
+        let waits_for = |engine: &Self, thread: ThreadId| match *engine.meeting_of(thread)? {
+            Op::Warp { op, mask, .. } => Some((op, mask.value(engine.frame(thread)) as u32)),
+            _ => None,
+        };
+        let mut tried = None;
+        for &leader in warp {
+            let Some((op, mask)) =
+                waits_for(self, leader).filter(|&meeting| tried != Some(meeting))
+            else {
+                continue;
+            };
+            tried = Some((op, mask));
+            let named = |thread: &ThreadId| mask >> self.program.thread(*thread).lane() & 1 == 1;
+            let lanes = warp
+                .iter()
+                .copied()
+                .filter(named)
+                .filter(|&thread| self.runner(thread).status != Status::Exited)
+                .collect_vec();
+            if !lanes.iter().all(|&thread| waits_for(self, thread) == tried) {
+                continue;
+            }
+            if op == WarpOp::Sync {
+                let arrivals = lanes.iter().map(|&thread| self.arrival(thread, 0)).collect_vec();
+                self.synchronize(&arrivals);
+            } else {
+                self.exchange(op, &lanes);
+            }
+            lanes.iter().for_each(|&thread| self.resume(thread));
+        }
+    }
+
+    fn exchange(&mut self, op: WarpOp, threads: &[ThreadId]) {
+        let mut lanes = [None; WARP_SIZE];
+        for &thread in threads {
+            if let Op::Warp { operands, .. } = self.op(self.site(thread)) {
+                lanes[self.program.thread(thread).lane()] =
+                    Some(operands.map(|operand| operand.value(self.frame(thread))));
+            }
+        }
+        self.share_dependencies(threads);
+        for &thread in threads {
+            if let Op::Warp { destination, predicate, .. } = *self.op(self.site(thread)) {
+                let (value, holds) = op.apply(&lanes, self.program.thread(thread).lane());
+                for (register, value) in [(destination, value), (predicate, holds.into())] {
+                    register.into_iter().for_each(|register| self.assign(thread, register, value));
+                }
+            }
+        }
+    }
+
+    fn meet_in_cta(&mut self, cta: &[ThreadId]) {
+        let program = self.program;
+        let placement = |thread: ThreadId| program.thread(thread).placement;
+        let waiting = cta.iter().filter_map(|&thread| match *self.meeting_of(thread)? {
+            Op::Barrier(barrier) => Some(self.barrier_arrival(thread, barrier)),
+            _ => None,
+        });
+        let early = self.arrivals.early.iter().filter(|early| {
+            early.barrier != CLUSTER_BARRIER
+                && placement(early.site.thread).cta == placement(cta[0]).cta
+        });
+        let mut all = early.cloned().chain(waiting).collect_vec();
+        // The sort is stable, so a thread that is a use ahead keeps its earlier arrival.
+        all.sort_by_key(|arrival| {
+            (arrival.barrier, placement(arrival.site.thread).warp, arrival.site.thread)
+        });
+        all.dedup_by_key(|arrival| (arrival.barrier, arrival.site.thread));
+        for arrivals in all.chunk_by(|a, b| a.barrier == b.barrier) {
+            let mut arrived = arrivals.iter().map(|arrival| arrival.site.thread).peekable();
+            let (mut whole_warps, mut missing) = (Vec::new(), false);
+            for warp in cta.chunk_by(|a, b| placement(*a).warp == placement(*b).warp) {
+                let (mut any, mut whole) = (false, true);
+                for thread in warp {
+                    let present = arrived.next_if_eq(thread).is_some();
+                    any |= present;
+                    whole &= present || self.runner(*thread).status == Status::Exited;
+                }
+                missing |= !whole;
+                whole_warps.extend((any && whole).then(|| placement(warp[0]).warp));
+            }
+            match arrivals.iter().find_map(|arrival| arrival.count) {
+                None if !missing => self.complete_barrier(cta, arrivals, None),
+                Some(count) if (whole_warps.len() * WARP_SIZE) as u64 >= count => {
+                    let in_whole_warp = |arrival: &&Arrival| {
+                        whole_warps.contains(&placement(arrival.site.thread).warp)
+                    };
+                    let too_many = (whole_warps.len() * WARP_SIZE) as u64 > count;
+                    self.complete_barrier(
+                        cta,
+                        &arrivals.iter().filter(in_whole_warp).cloned().collect_vec(),
+                        Some(too_many),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// `too_many` is given for a barrier with a count.
+    fn complete_barrier(&mut self, cta: &[ThreadId], arrivals: &[Arrival], too_many: Option<bool>) {
+        self.check_convergence(cta, arrivals);
+        let (node, clock) = self.synchronize(arrivals);
+        let first = &arrivals[0];
+        if let Some(too_many) = too_many {
+            let name = (self.program.thread(cta[0]).placement.cta, first.barrier);
+            let last_use = self.arrivals.last_uses.iter().find(|last| last.0 == name);
+            let is_early = |arrival: &&Arrival| {
+                last_use.is_some_and(|last| !self.knows_use(arrival, last.1, &last.2))
+            };
+            let distinct = arrivals
+                .iter()
+                .dedup_by(|a, b| same_clock(&a.clock, &b.clock) && a.cursor == b.cursor);
+            if let Some(site) = distinct
+                .into_iter()
+                .find(is_early)
+                .or(too_many.then_some(first))
+                .map(|arrival| arrival.site)
+            {
+                self.fault(Fault::BarrierOverrun, site, None);
+            }
+            let last_uses = &mut Rc::make_mut(&mut self.arrivals).last_uses;
+            last_uses.retain(|last| last.0 != name);
+            last_uses.push((name, node, clock));
+        }
+        self.forget_early(arrivals);
+        let reduction = |engine: &Self, arrival: &Arrival| match *engine.op(arrival.site) {
+            Op::Barrier(barrier) => barrier.reduce,
+            _ => None,
+        };
+        if arrivals.iter().any(|arrival| reduction(self, arrival).is_some()) {
+            if let Some(other) = arrivals.iter().find(|arrival| reduction(self, arrival).is_none())
+            {
+                self.fault(Fault::BarrierOperand, other.site, None);
+            }
+            let holds = |arrival: &&Arrival| {
+                reduction(self, arrival).is_some_and(|(_, _, predicate)| {
+                    predicate.value(self.frame(arrival.site.thread)) as u32 != 0
+                })
+            };
+            let holding = arrivals.iter().filter(holds).count();
+            self.share_dependencies(
+                &arrivals.iter().filter(|a| a.waits).map(|a| a.site.thread).collect_vec(),
+            );
+            for arrival in arrivals {
+                if let Some((kind, destination, _)) = reduction(self, arrival) {
+                    self.assign(
+                        arrival.site.thread,
+                        destination,
+                        kind.apply(holding, arrivals.len()),
+                    );
+                }
+            }
+        }
+        arrivals
+            .iter()
+            .filter(|arrival| arrival.waits)
+            .for_each(|arrival| self.resume(arrival.site.thread));
+    }
+
+    /// Whether an arrival is sure to come after an earlier use of its barrier has completed.
+    fn knows_use(&self, arrival: &Arrival, node: NodeId, clock: &Clock) -> bool {
+        let by_barriers = same_clock(&arrival.clock, clock)
+            || arrival
+                .clock
+                .as_ref()
+                .zip(clock.as_ref())
+                .is_some_and(|(own, last)| own.iter().zip(last.iter()).all(|(a, b)| a >= b));
+        by_barriers
+            || self.now.synchronised
+                && (node == NONE
+                    || arrival.cursor != NONE && self.graph.covers(arrival.cursor, node))
+    }
+
+    fn forget_early(&mut self, arrivals: &[Arrival]) {
+        let mut used: rustc_hash::FxHashSet<_> =
+            arrivals.iter().filter(|a| !a.waits).map(|a| (a.site.thread, a.barrier)).collect();
+        if !used.is_empty() {
+            Rc::make_mut(&mut self.arrivals)
+                .early
+                .retain(|early| !used.remove(&(early.site.thread, early.barrier)));
+            self.stir(arrivals[0].site.thread);
+        }
+    }
+
+    fn check_convergence(&mut self, cta: &[ThreadId], arrivals: &[Arrival]) {
+        let program = self.program;
+        let thread = |site: Site| program.thread(site.thread);
+        let convergence = |site: Site| match program.instruction(site).op {
+            Op::Barrier(barrier) => barrier.convergence,
+            _ => Convergence::None,
+        };
+        for (a, b) in arrivals.iter().map(|arrival| arrival.site).tuple_windows() {
+            let must_agree = match convergence(a) {
+                Convergence::None => false,
+                Convergence::Warp => thread(a).placement.warp == thread(b).placement.warp,
+                Convergence::Block => true,
+            };
+            if a.pc != b.pc && thread(a).body == thread(b).body && must_agree {
+                return self.fault(Fault::BarrierDivergence, a, Some(b));
+            }
+        }
+        let site = arrivals[0].site;
+        let went_round = |&other: &ThreadId| {
+            program.thread(other).body == thread(site).body
+                && self.runner(other).pc as usize == program.body_of(other).code.len()
+        };
+        if convergence(site) == Convergence::Block
+            && arrivals.len() < cta.len()
+            && cta.iter().any(went_round)
+        {
+            self.fault(Fault::BarrierDivergence, site, None);
+        }
+    }
+
+    fn meet_in_cluster(&mut self, members: &[ThreadId]) {
+        let cluster = self.program.thread(members[0]).placement.cluster;
+        let here = |early: &&Arrival| {
+            early.barrier == CLUSTER_BARRIER
+                && self.program.thread(early.site.thread).placement.cluster == cluster
+        };
+        let runs = |thread: ThreadId| self.runner(thread).status != Status::Exited;
+        let arrived = self.arrivals.early.iter().filter(here);
+        let running = arrived.clone().filter(|early| runs(early.site.thread)).count();
+        if running > 0 && running == members.iter().filter(|&&thread| runs(thread)).count() {
+            let arrivals = arrived.cloned().collect_vec();
+            let release = self.synchronize(&arrivals);
+            self.forget_early(&arrivals);
+            for arrival in &arrivals {
+                self.runner_mut(arrival.site.thread).cluster_release = Some(release.clone());
+            }
+        }
+        let mut last_merge: Option<([Clock; 2], Clock)> = None;
+        for &thread in members {
+            if self.meeting_of(thread) != Some(&Op::ClusterWait)
+                || self.runner(thread).cluster_release.is_none()
+            {
+                continue;
+            }
+            let Some((node, clock)) = self.runner_mut(thread).cluster_release.take() else {
+                continue;
+            };
+            let clocks = [self.runner(thread).clock.clone(), clock];
+            let merged = match &last_merge {
+                Some((last, merged))
+                    if same_clock(&last[0], &clocks[0]) && same_clock(&last[1], &clocks[1]) =>
+                {
+                    merged.clone()
+                }
+                _ => Some(self.merge_clocks(thread, clocks.iter()).into()),
+            };
+            last_merge = Some((clocks, merged.clone()));
+            let own = self.runner(thread).position.cursor;
+            let event = self.event(Action::Barrier, self.site(thread));
+            let cursor =
+                if node == NONE { own } else { self.graph.join(event, &mut vec![node, own], &[]) };
+            let runner = self.runner_mut(thread);
+            (runner.clock, runner.position.cursor) = (merged, cursor);
+            self.resume(thread);
+        }
+    }
+
+    fn merge_clocks<'c>(
+        &self,
+        member: ThreadId,
+        clocks: impl Iterator<Item = &'c Clock>,
+    ) -> Vec<u32> {
+        let mut merged =
+            vec![
+                0;
+                self.plan.clusters[self.program.thread(member).placement.cluster as usize].len()
+            ];
+        for clock in clocks.dedup_by(|a, b| same_clock(a, b)).flatten() {
+            merged
+                .iter_mut()
+                .zip(clock.iter())
+                .for_each(|(known, &epoch)| *known = epoch.max(*known));
+        }
+        merged
+    }
+
+    /// Orders what came before each arrival before what the waiting ones do next.
+    fn synchronize(&mut self, arrivals: &[Arrival]) -> (NodeId, Clock) {
+        let leader = &arrivals[0];
+        let first = self.plan.clusters
+            [self.program.thread(leader.site.thread).placement.cluster as usize]
+            .start;
+        let mut clock =
+            self.merge_clocks(leader.site.thread, arrivals.iter().map(|arrival| &arrival.clock));
+        for arrival in arrivals {
+            let known = &mut clock[(arrival.site.thread.0 - first) as usize];
+            *known = arrival.epoch.max(*known);
+        }
+        if self.level > 0 {
+            let members = arrivals
+                .iter()
+                .map(|a| u64::from(a.site.thread.0) << 32 | u64::from(a.epoch))
+                .collect_vec();
+            self.now.history = self.now.history.wrapping_add(digest(&members));
+        }
+        let clock: Clock = Some(clock.into());
+        let mut cursors = arrivals.iter().map(|arrival| arrival.cursor).dedup().collect();
+        let done =
+            arrivals.iter().flat_map(|arrival| &arrival.initialisations).copied().collect_vec();
+        let node = self.graph.join(self.event(Action::Barrier, leader.site), &mut cursors, &done);
+        for arrival in arrivals.iter().filter(|arrival| arrival.waits) {
+            let runner = self.runner_mut(arrival.site.thread);
+            (runner.epoch, runner.position.cursor) = (arrival.epoch, node);
+            runner.clock.clone_from(&clock);
+        }
+        (node, clock)
+    }
+
+    /// The lanes that are furthest behind go first, so that diverged paths meet again.
+    fn step_in_lockstep(&mut self, warp: &[ThreadId]) {
+        let status = |thread: ThreadId| self.runner(thread).status;
+        if warp.iter().any(|&thread| {
+            matches!(status(thread), Status::Ready | Status::Reading | Status::Spinning(_))
+        }) {
+            return;
+        }
+        let place = |thread: ThreadId| (self.program.thread(thread).body, self.runner(thread).pc);
+        let group = warp
+            .iter()
+            .copied()
+            .filter(|&thread| status(thread) == Status::Converging)
+            .min_set_by_key(|&thread| place(thread));
+        let lane = |thread: ThreadId| self.program.thread(thread).lane() as u32;
+        let lanes = group.iter().map(|&thread| 1 << lane(thread)).sum();
+        self.now.lockstep += 1;
+        for thread in group {
+            let lockstep = Lockstep {
+                step: self.now.lockstep,
+                lane: self.program.thread(thread).lane() as u32,
+                lanes,
+            };
+            self.runner_mut(thread).lockstep = Some(lockstep);
+            self.wake(thread);
+        }
+    }
+}
+
+fn same_clock(a: &Clock, b: &Clock) -> bool {
+    a.as_ref().map(|clock| clock.as_ptr()) == b.as_ref().map(|clock| clock.as_ptr())
+}

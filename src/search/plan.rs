@@ -1,0 +1,193 @@
+//! What is fixed about a program before it is searched.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::Options;
+use super::knowledge::Fact;
+use super::relevance::{Live, Relevance, Use};
+use crate::program::{
+    Access, AtomicOp, BodyId, Function, Memory, Op, Place, Program, Register, Site, Space, Subject,
+    ThreadId, Warps,
+};
+
+pub(super) struct Plan<'a> {
+    pub program: &'a Program,
+    pub options: &'a Options,
+    /// Whether the final values of `Program::observed` matter.
+    pub observing: bool,
+    /// The thread numbers that each cluster's threads lie among.
+    pub clusters: Vec<Range<u32>>,
+    pub has_non_coherent_loads: bool,
+    pub has_copies: bool,
+    pub has_atomics: bool,
+    pub has_shared: bool,
+    /// Whether a thread can wait for another to arrive or to exit.
+    pub has_meetings: bool,
+    observed_registers: FxHashMap<BodyId, Vec<Register>>,
+    relevance: Vec<OnceLock<Relevance>>,
+    twins: OnceLock<Vec<u32>>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(program: &'a Program, options: &'a Options, observing: bool) -> Self {
+        let mut clusters: Vec<Range<u32>> = Vec::new();
+        for (id, thread) in (0..).zip(&program.threads) {
+            let cluster = thread.placement.cluster as usize;
+            clusters.resize(clusters.len().max(cluster + 1), 0..0);
+            let span = &mut clusters[cluster];
+            *span = if span.end == 0 { id } else { span.start }..id + 1;
+        }
+        let mut observed_registers: FxHashMap<BodyId, Vec<Register>> = FxHashMap::default();
+        for observed in program.observed.iter().filter(|_| observing) {
+            if let Subject::Register(thread, register) = observed.subject {
+                observed_registers.entry(program.thread(thread).body).or_default().push(register);
+            }
+        }
+        let ops =
+            || program.bodies.iter().flat_map(|body| &body.code).map(|instruction| &instruction.op);
+        Plan {
+            program,
+            options,
+            observing,
+            clusters,
+            has_non_coherent_loads: ops()
+                .any(|op| op.access().is_some_and(|(_, a)| a.non_coherent)),
+            has_copies: ops().any(|op| matches!(op, Op::Copy(_) | Op::CopyArrive { .. })),
+            has_atomics: ops().any(|op| op.reads() && op.writes()),
+            has_shared: program
+                .memory
+                .variables()
+                .iter()
+                .any(|variable| variable.space == Space::Shared),
+            has_meetings: options.warps == Warps::Lockstep
+                || ops().any(super::relevance::is_meeting),
+            observed_registers,
+            relevance: program.bodies.iter().map(|_| OnceLock::new()).collect(),
+            twins: OnceLock::new(),
+        }
+    }
+
+    #[inline]
+    pub fn relevance(&self, thread: ThreadId) -> &Relevance {
+        let body = self.program.thread(thread).body;
+        self.relevance[body.index()].get_or_init(|| {
+            Relevance::new(&self.program.bodies[body.index()], self.observed_registers(body))
+        })
+    }
+
+    pub fn live_at(&self, site: Site) -> &Live {
+        self.relevance(site.thread).live_at(self.program.body_of(site.thread), site.pc)
+    }
+
+    pub fn observed_registers(&self, body: BodyId) -> &[Register] {
+        self.observed_registers.get(&body).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether an atomic can run in any order with its like: the sum is the same, nothing looks at
+    /// the old value, and nothing acquires through it.
+    pub fn commutes(&self, site: Site) -> bool {
+        use Function::{Add, And, Max, Min, Or, Sub, Xor};
+        let Op::Atomic {
+            op: AtomicOp::Apply(Add | Sub | And | Or | Xor | Min | Max), access, ..
+        } = self.program.instruction(site).op
+        else {
+            return false;
+        };
+        if !self.options.reductions || access.ty.is_float() {
+            return false;
+        }
+        let relevance = self.relevance(site.thread);
+        relevance.use_of(site.pc) == Use::Dead && !relevance.may_acquire_from(site.pc)
+    }
+
+    /// Facts that can be read off a litmus test's text, and whether they say of every read whether
+    /// it must wait.
+    ///
+    /// Learning that by running is far cheaper for locks. It misses only load buffering whose own
+    /// value steers a thread round the fence or the acquire that would forbid it, so a test with
+    /// such a branch, or with no loop, is told in advance.
+    pub fn evident_facts(&self) -> (Vec<Fact>, bool) {
+        let program = self.program;
+        if program.launches.iter().any(|launch| !launch.kernel.is_empty()) {
+            return (Vec::new(), false);
+        }
+        let mut all_constant = !self.has_copies;
+        let mut accesses: Vec<(Place, Site, Access, bool)> = Vec::new();
+        for thread in program.thread_ids() {
+            for (pc, instruction) in (0..).zip(&program.body_of(thread).code) {
+                let Some((address, access)) = instruction.op.access() else { continue };
+                if address.base.register().is_some() {
+                    all_constant = false;
+                } else if Memory::space_of(address.value(&[])) != Space::Local
+                    && let Ok((place, alias)) = program.resolve(
+                        program.thread(thread),
+                        address.value(&[]),
+                        access.ty.bytes(),
+                    )
+                {
+                    let proxied =
+                        alias != place.variable || access.proxy != crate::program::Proxy::Generic;
+                    accesses.push((place, Site { thread, pc }, access, proxied));
+                }
+            }
+        }
+        all_constant &= accesses.iter().map(|access| access.2.ty.bytes()).all_equal();
+        let relevances = || program.thread_ids().map(|thread| self.relevance(thread));
+        let told = !relevances().any(Relevance::has_loop)
+            || relevances().any(Relevance::has_optional_ordering);
+        accesses.sort_unstable_by_key(|access| (access.0, access.1));
+        let mut facts = Vec::new();
+        for group in accesses.chunk_by(|a, b| a.0 == b.0) {
+            let op = |site: Site| &program.instruction(site).op;
+            let writers = group.iter().map(|access| access.1).filter(|&site| op(site).writes());
+            let proxied = group.iter().any(|access| access.3);
+            let shared = group[0].1.thread != group[group.len() - 1].1.thread
+                && writers.clone().next().is_some();
+            let contended =
+                proxied || shared && !group.iter().all(|access| self.commutes(access.1));
+            for &(place, site, access, _) in group {
+                facts.extend(contended.then_some(Fact::Contended(place, access.ty.bytes())));
+                facts.extend(proxied.then_some(Fact::OutOfOrder(place)));
+                if told && (shared || proxied) {
+                    facts.extend(op(site).reads().then_some(Fact::Waits(site, place)));
+                    facts.extend(op(site).writes().then_some(Fact::LateWriter(place, site)));
+                }
+            }
+        }
+        (facts, told && all_constant)
+    }
+
+    /// For each thread, the first thread that nothing tells it from.
+    pub fn twins(&self) -> &[u32] {
+        self.twins.get_or_init(|| {
+            let program = self.program;
+            let mut first_of_class = FxHashMap::default();
+            let mut first_of_code = FxHashMap::default();
+            let code_of = |(index, body): (u32, &'a crate::program::Body)| {
+                let ops = body.code.iter().map(|instruction| &instruction.op).collect_vec();
+                let plain = |op: &&Op| match op {
+                    Op::Compute { .. } | Op::Branch { .. } | Op::Fence { .. } => true,
+                    Op::Assert { .. } | Op::Sleep { .. } | Op::Exit => true,
+                    _ => op.access().is_some(),
+                };
+                let anonymous =
+                    ops.iter().all(plain) && self.observed_registers(BodyId(index)).is_empty();
+                anonymous.then(|| *first_of_code.entry((ops, &body.registers)).or_insert(index))
+            };
+            let codes = (0..).zip(&program.bodies).map(code_of).collect_vec();
+            let possible = self.options.reductions && !self.has_meetings;
+            let class = |(id, thread): (u32, &crate::program::Thread)| {
+                let Some(code) = codes[thread.body.index()].filter(|_| possible) else { return id };
+                let alone =
+                    self.clusters[thread.placement.cluster as usize].len() == 1 && !self.has_shared;
+                let seat = if alone { Ok(thread.placement.gpu) } else { Err(thread.placement.cta) };
+                *first_of_class.entry((code, seat, thread.launch)).or_insert(id)
+            };
+            (0..).zip(&program.threads).map(class).collect()
+        })
+    }
+}
