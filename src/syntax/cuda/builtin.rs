@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::code::Code;
-use super::types::Ty;
+use super::types::{Object, Ty};
 use super::value::Value;
 use super::{Parser, needs_cu_file};
 use crate::program::{
@@ -36,6 +36,8 @@ enum Builtin {
     Bits(Intrinsic),
     FirstSetBit,
     MapToRank,
+    /// A state space shares its addresses with the generic one.
+    AddressInSpace,
     Sleep,
     /// With the text of its argument.
     Assert(String),
@@ -103,6 +105,7 @@ impl Builtin {
             "__cluster_barrier_wait" => Builtin::Plain(Op::ClusterWait),
             "__clusterRelativeBlockRank" => Builtin::Special(Special::ClusterRank, Ty::UNSIGNED),
             "__cluster_map_shared_rank" => Builtin::MapToRank,
+            "__cvta_generic_to_shared" | "__cvta_generic_to_global" => Builtin::AddressInSpace,
             "__ldg" => Builtin::Load { bypasses_l1: false, non_coherent: true },
             "__ldca" | "__ldcs" | "__ldlu" => {
                 Builtin::Load { bypasses_l1: false, non_coherent: false }
@@ -285,6 +288,11 @@ impl Code {
                 let operands =
                     [self.compute(highest_bit, Type::U32, &[lowest], span), Operand::Constant(1)];
                 (self.compute(Function::Add, Type::S32, &operands, span), Ty::INT)
+            }
+            Builtin::AddressInSpace => {
+                let pointer =
+                    Object { constant: true, volatile: true, ..Ty::Void.into() }.pointer();
+                (self.argument(&arguments[0], pointer)?, Ty::Number(Type::U64))
             }
             Builtin::MapToRank => {
                 arguments[0].target()?;

@@ -116,6 +116,21 @@ impl Code {
         self.items.extend(items);
     }
 
+    /// Adds instructions whose branch targets are indices into their own list.
+    pub fn splice(&mut self, instructions: Vec<Instruction>, span: Span) {
+        let first = self.labels;
+        for Instruction { mut op, .. } in instructions {
+            if let Op::Branch { target, .. } = &mut op {
+                *target += first;
+            }
+            let here = self.label();
+            self.place([here]);
+            self.emit(op, span);
+        }
+        let end = self.label();
+        self.place([end]);
+    }
+
     /// Whether the code may run when C would have skipped it, as it only fills temporaries.
     pub fn is_pure(&self, items: &[Item]) -> bool {
         items.iter().all(|item| {

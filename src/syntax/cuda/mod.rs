@@ -8,6 +8,7 @@ mod code;
 mod declaration;
 mod expression;
 mod flow;
+mod inline;
 mod query;
 mod specifier;
 mod statement;
@@ -67,10 +68,9 @@ pub fn parse<'a>(text: &'a str, options: &'a Options, program: &mut Program) -> 
     }
     program.name = cursor.since(first).text.into();
     let mut directives = Directives::read(text, line)?;
-    program.description = match cursor.peek().kind {
-        Kind::Text => cursor.bump().unquoted(),
-        _ => std::mem::take(&mut directives.description),
-    };
+    if cursor.peek().kind == Kind::Text {
+        program.description = cursor.bump().unquoted();
+    }
     program.dialect = Dialect::CudaLitmus;
     let mut parser = Parser {
         cursor,

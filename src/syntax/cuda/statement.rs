@@ -69,7 +69,7 @@ impl<'a> Parser<'a> {
             "switch" => Self::switch,
             "break" | "continue" | "goto" | "return" => Self::jump,
             "using" => return self.using(),
-            "asm" | "__asm__" => return Err(needs_cu_file(keyword, "lines of inline PTX")),
+            "asm" | "__asm__" => Self::inline_ptx,
             _ => return self.simple_statement(),
         };
         self.cursor.bump();

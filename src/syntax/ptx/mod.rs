@@ -26,7 +26,7 @@ pub fn inline<'a>(
 ) -> Result<Vec<Instruction>, Error> {
     let items = item::items(cursor)?;
     cursor.expect_end()?;
-    let mut assembler = assembler::Assembler::new(assembler::Flavour::Litmus);
+    let mut assembler = assembler::Assembler::new(assembler::Flavour::Module);
     assembler.block(names, &items)?;
     Ok(assembler.finish().instructions())
 }
