@@ -8,4 +8,5 @@ pub mod model;
 pub mod program;
 pub mod report;
 pub mod search;
+pub mod strategy;
 pub mod syntax;

@@ -4,6 +4,7 @@
 //! silent it errs towards allowing an execution. `docs/model.md` lists the readings.
 
 mod axioms;
+mod completion;
 mod execution;
 mod reading;
 mod relation;
