@@ -7,6 +7,7 @@ use std::str::FromStr;
 
 use clap::ValueHint;
 use walkdir::WalkDir;
+use warpfence::machine::Profile;
 use warpfence::program::{Error, Program, SourceFile, Span};
 use warpfence::syntax::{self, ParseError, Parsed, limits};
 
@@ -105,6 +106,17 @@ impl Input {
         self.name == "-"
     }
 
+    /// Refuses an output file that is this input.
+    pub fn protect_from(&self, output: Option<&Path>) -> Result<(), Failure> {
+        let real = |path: &Path| path.canonicalize().ok();
+        match output.and_then(real) {
+            Some(path) if Some(&path) == real(&self.path).as_ref() => {
+                Err(Failure::new(format!("the output would overwrite the input, {}", self.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The text as it was saved.
     pub fn read(&self) -> Result<String, Failure> {
         let refuse = |why: &str| Failure::new(format!("cannot read {}: {why}", self.name));
@@ -135,6 +147,18 @@ impl Input {
         let mut program = syntax::parse(&self.name, &self.read()?, &shared.syntax())?;
         program.warps = shared.warp.or(program.warps);
         Ok(program)
+    }
+
+    /// The program, and its optimised form if a timed machine will run that.
+    pub fn parse_for(
+        &self,
+        shared: &Shared,
+        gpu: Option<&Profile>,
+    ) -> Result<(Program, Option<Program>), Failure> {
+        if gpu.is_none() || shared.no_compiler {
+            return Ok((self.parse(shared)?, None));
+        }
+        self.load(shared).map(|parsed| (parsed.program, parsed.optimised))
     }
 
     /// As [`Input::parse`], with what the timed machine and a card need.

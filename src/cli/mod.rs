@@ -1,8 +1,10 @@
 //! Arguments, files, progress and the exit status. Each command has a file of its own.
 
 mod batch;
+mod check;
 mod completions;
 mod console;
+mod explain;
 mod input;
 mod options;
 mod status;
@@ -34,6 +36,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Give the verdict, findings and outcomes of each test, with their cycles
+    Check(check::Args),
+    /// Say why an outcome is allowed or forbidden, in words and as a picture
+    Explain(explain::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -41,6 +47,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let console = &mut Console::new();
     let result = match Cli::parse().command {
+        Command::Check(args) => check::run(&args, console),
+        Command::Explain(args) => explain::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

@@ -13,7 +13,7 @@ use signal_hook::flag;
 use warpfence::machine::Profile;
 use warpfence::model::Model;
 use warpfence::program::{Budget, SourceFile, Warps};
-use warpfence::syntax;
+use warpfence::{check, syntax};
 
 use super::{Failure, Input};
 
@@ -135,6 +135,19 @@ impl Shared {
         let text = file.read()?;
         let parsed = Profile::parse(&text).map(Some);
         parsed.map_err(|error| Failure::at(error, vec![SourceFile { path: file.name, text }]))
+    }
+
+    /// What the options say about one check. Its time-out starts now.
+    pub fn check_options<'a>(&self, gpu: Option<&'a Profile>, jobs: usize) -> check::Options<'a> {
+        check::Options {
+            model: self.model,
+            gpu,
+            compiler: !self.no_compiler,
+            seed: self.seed,
+            budget: self.budget(),
+            jobs,
+            ..check::Options::default()
+        }
     }
 
     pub fn syntax(&self) -> syntax::Options {

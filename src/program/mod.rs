@@ -98,6 +98,14 @@ impl Program {
         &self.body_of(site.thread).code[site.pc as usize]
     }
 
+    /// `P1:r0 = 1, x = 0`.
+    pub fn show_outcome(&self, outcome: &[u64]) -> String {
+        let show = |(column, &value): (&Observed, _)| {
+            format!("{} = {}", column.name, column.ty.show(value))
+        };
+        self.observed.iter().zip(outcome).map(show).collect::<Vec<_>>().join(", ")
+    }
+
     pub fn thread_ids(&self) -> impl DoubleEndedIterator<Item = ThreadId> + use<> {
         (0..self.threads.len() as u32).map(ThreadId)
     }

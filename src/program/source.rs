@@ -22,6 +22,25 @@ pub struct Span {
 }
 
 impl Span {
+    /// Where the span lies in its file's text. With no length it runs to a comment or the line's end.
+    pub fn bytes_in(self, text: &str) -> Option<std::ops::Range<usize>> {
+        let mut lines = text.trim_start_matches('\u{feff}').lines();
+        let line = lines.nth((self.line as usize).checked_sub(1)?)?;
+        let skip = |text: &str, characters: u32| {
+            text.char_indices().nth(characters as usize).map_or(text.len(), |(at, _)| at)
+        };
+        let rest = match self.column {
+            0 => line.trim_start(),
+            column => &line[skip(line, column - 1)..],
+        };
+        let length = match self.length {
+            0 => rest.split("//").next().unwrap_or(rest).trim_end().len(),
+            length => skip(rest, length),
+        };
+        let start = rest.as_ptr().addr() - text.as_ptr().addr();
+        Some(start..start + length)
+    }
+
     /// `path:line:column`, without the parts that are unknown.
     pub fn locate(self, sources: &[SourceFile]) -> String {
         let path = sources.get(self.file as usize).map_or("?", |source| &source.path);

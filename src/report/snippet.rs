@@ -1,6 +1,6 @@
 //! Messages that point at lines of source.
 
-use std::ops::Range;
+use std::borrow::Cow;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 use anstyle::Style;
@@ -30,6 +30,15 @@ impl Paint {
     }
 }
 
+/// The text without the control characters that a terminal would obey.
+pub(super) fn printable(text: &str) -> Cow<'_, str> {
+    if text.contains(char::is_control) {
+        text.replace(char::is_control, "\u{fffd}").into()
+    } else {
+        text.into()
+    }
+}
+
 /// An error, with the line that it points at.
 pub fn error(error: &Error, sources: &[SourceFile], paint: Paint) -> String {
     let group = Group::with_title(Level::ERROR.primary_title(&error.message));
@@ -53,7 +62,7 @@ pub(super) fn excerpts<'a>(
         for (index, &(span, label)) in labels.iter().enumerate().filter(|l| l.1.0.file == file) {
             let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
             let label = Some(label).filter(|label| !label.is_empty());
-            if let Some(range) = bytes_of(span, text) {
+            if let Some(range) = span.bytes_in(text) {
                 annotations.push(kind.span(range).label(label));
                 continue;
             }
@@ -67,23 +76,4 @@ pub(super) fn excerpts<'a>(
         }
     }
     elements
-}
-
-/// The bytes to underline: with no length, the rest of the line up to a comment.
-fn bytes_of(span: Span, text: &str) -> Option<Range<usize>> {
-    let line = text.lines().nth((span.line as usize).checked_sub(1)?)?;
-    let line_start = line.as_ptr().addr() - text.as_ptr().addr();
-    let skip = |text: &str, characters: u32| {
-        text.char_indices().nth(characters as usize).map_or(text.len(), |(at, _)| at)
-    };
-    let start = match span.column {
-        0 => line.len() - line.trim_start().len(),
-        column => skip(line, column - 1),
-    };
-    let rest = &line[start..];
-    let length = match span.length {
-        0 => rest.split("//").next().unwrap_or(rest).trim_end().len(),
-        length => skip(rest, length),
-    };
-    Some(line_start + start..line_start + start + length)
 }

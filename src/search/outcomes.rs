@@ -44,6 +44,23 @@ impl Outcomes {
         columns.map(|(&code, domain)| domain[usize::from(code)])
     }
 
+    /// The row that has these values.
+    pub fn row_of(&self, values: &[u64]) -> Option<usize> {
+        let code = |(domain, value): (&Vec<u64>, _)| domain.iter().position(|it| it == value);
+        let codes = self.domains.iter().zip(values).map(|pair| code(pair).map(|code| code as u16));
+        let codes = codes.collect::<Option<Vec<u16>>>()?;
+        let (mut low, mut high) = (0, self.rows);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.codes(middle).cmp(&codes) {
+                std::cmp::Ordering::Less => low = middle + 1,
+                std::cmp::Ordering::Equal => return Some(middle),
+                std::cmp::Ordering::Greater => high = middle,
+            }
+        }
+        None
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Vec<u64>> {
         (0..self.rows).map(|row| self.values(row).collect())
     }
