@@ -2,5 +2,13 @@
 
 mod brute_force;
 mod command;
+mod explored;
 mod strategies;
+mod suites;
 mod syntax;
+
+/// A path under the folder of shared material, which opt-in tests need.
+fn shared(path: &str) -> std::path::PathBuf {
+    std::path::Path::new(&std::env::var("WARPFENCE_SHARED").expect("set WARPFENCE_SHARED"))
+        .join(path)
+}

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::access::low_bytes;
 use super::{Engine, Status};
-use crate::model::Model;
+use crate::model::{Action, Event, Model};
 use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
 use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
 use crate::search::pass::Halt;
@@ -68,13 +68,21 @@ pub(super) struct Ahead {
     /// Quiet and local memory, by word. Threads are not told apart, but for local memory.
     memory: FxHashMap<(u64, u32), Taint>,
     counts: FxHashMap<(Site, LocationId, bool), u32>,
-    reads: Vec<Name>,
+    /// Each with the issued writes that its thread has seen at that location.
+    reads: Vec<(Name, Vec<NodeId>)>,
+    /// The issued writes that each thread has observed on the way ahead.
+    observed: Vec<(ThreadId, NodeId)>,
     writes: Vec<(Name, u64)>,
     /// The reads whose values would let more writes be known.
     wanted: Taint,
     /// The threads that are still at the read that they really wait for.
     heads: Vec<ThreadId>,
     steps: usize,
+    /// The state of a thread at each read in a loop, and how many early sources had been used.
+    turns: FxHashMap<(Site, u64), u32>,
+    early_reads: u32,
+    /// An early source only makes a thread spin, so it adds nothing.
+    spun: bool,
 }
 
 pub(super) enum Step {
@@ -109,6 +117,28 @@ impl Engine<'_> {
         nodes.iter().copied().filter(move |&node| self.site_of(node) == site)
     }
 
+    fn issued(&self, source: Source) -> Option<NodeId> {
+        let Source::Write(Name(site, location, nth)) = source else { return None };
+        self.accesses_at(site, location, true).nth(nth as usize)
+    }
+
+    /// Writes that are sure to precede a thread's next access to a location.
+    fn seen_by(&self, ahead: &Ahead, thread: ThreadId, location: LocationId) -> Vec<NodeId> {
+        let (cursor, accesses) =
+            (self.runner(thread).position.cursor, &self.graph.locations[location as usize]);
+        let observed = ahead.observed.iter().filter(|seen| seen.0 == thread).map(|seen| seen.1);
+        let is_past = |node: &NodeId| cursor != NONE && self.graph.precedes(*node, cursor);
+        let by_reads = accesses
+            .reads
+            .iter()
+            .copied()
+            .filter(is_past)
+            .filter_map(|read| self.graph.strong_source(read));
+        let seen = accesses.writes.iter().copied().filter(is_past).chain(by_reads).chain(observed);
+        let is_plain = !self.knowledge.locations[location as usize].out_of_order;
+        seen.filter(|&write| is_plain && self.graph.node(write).location == location).collect()
+    }
+
     fn source_name(&self, write: NodeId) -> Source {
         if write == INITIAL { Source::Initial } else { Source::Write(self.name_of(write)) }
     }
@@ -126,19 +156,31 @@ impl Engine<'_> {
                 && !self.note(read).waits
                 && !self.knowledge.knows(crate::search::knowledge::Fact::Spins(self.site_of(read)))
         };
-        if self.graph.model == Model::Sc || self.now.hanging || waiting.iter().all(is_plain_spin) {
+        if self.graph.model == Model::Sc
+            || self.now.hanging
+            || waiting.iter().all(is_plain_spin)
+            || self.are_coherent(waiting)
+        {
             return Ok(());
         }
         let ahead = self.look_ahead(waiting)?;
+        if ahead.spun {
+            return Ok(());
+        }
         let mut options = Vec::new();
-        let is_wanted = |&(index, _): &(usize, &Name)| ahead.wanted >> (index + 1).min(63) & 1 == 1;
-        let early_reads =
-            ahead.reads.iter().enumerate().filter(is_wanted).map(|(_, &name)| (name, false));
+        let is_wanted = |&(index, _): &(usize, _)| ahead.wanted >> (index + 1).min(63) & 1 == 1;
+        let early_reads = ahead
+            .reads
+            .iter()
+            .enumerate()
+            .filter(is_wanted)
+            .map(|(_, (name, seen))| (*name, Some(seen)));
         let real_reads = waiting
             .iter()
             .filter(|&&read| self.note(read).signal.is_none())
-            .map(|&read| (self.name_of(read), true));
-        for (name, is_issued) in real_reads.chain(early_reads) {
+            .map(|&read| (self.name_of(read), None));
+        for (name, seen) in real_reads.chain(early_reads) {
+            let is_issued = seen.is_none();
             let Name(site, location, _) = name;
             let own = |write: &Name| {
                 write.0.thread == site.thread
@@ -155,7 +197,11 @@ impl Engine<'_> {
                 .iter()
                 .copied()
                 .chain([INITIAL])
-                .filter(|_| !is_issued);
+                .filter(|&write| {
+                    seen.is_some_and(|seen| {
+                        !seen.iter().any(|&later| self.graph.overwrites(write, later))
+                    })
+                });
             options.extend(issued.map(|write| {
                 (name, self.source_name(write), self.graph.value(location, write), false)
             }));
@@ -175,6 +221,31 @@ impl Engine<'_> {
             self.ghosts.refused.push((name, source));
         }
         Ok(())
+    }
+
+    /// Whether the reads wait at one location at which all is morally strong. Sequential
+    /// consistency per location then forbids any cycle through them.
+    fn are_coherent(&self, waiting: &[NodeId]) -> bool {
+        let first = self.graph.node(waiting[0]);
+        let location = &self.knowledge.locations[first.location as usize];
+        let sites = waiting
+            .iter()
+            .map(|&read| self.site_of(read))
+            .chain(location.late_writers.iter().copied());
+        let distance = |site: Site| {
+            self.program.thread(site.thread).placement.common_scope(first.event.placement)
+        };
+        let needed = sites.clone().map(distance).max();
+        let is_strong = |site: Site| {
+            self.op(site).access().is_none_or(|(_, access)| {
+                access.order.is_strong()
+                    && Some(access.scope) >= needed
+                    && access.ty.bytes() == location.bytes
+            })
+        };
+        !location.out_of_order
+            && waiting.iter().all(|&read| self.graph.node(read).location == first.location)
+            && sites.into_iter().all(is_strong)
     }
 
     fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
@@ -203,8 +274,7 @@ impl Engine<'_> {
             self.take(read, INITIAL);
             return Some(true);
         };
-        let issued = self.accesses_at(write.0, write.1, true).nth(write.2 as usize);
-        match issued {
+        match self.issued(source) {
             Some(node) if self.graph.value(write.1, node) != value => return Some(false),
             Some(node) => self.take(read, node),
             None => {
@@ -392,10 +462,27 @@ impl Engine<'_> {
             read_taint = WAITING;
         } else if op.reads() {
             let name = self.next_name(ahead, site, location, false);
+            let state = (site, self.state_of(thread, true));
+            if let Some(early_reads) = ahead.turns.insert(state, ahead.early_reads) {
+                ahead.spun |= early_reads < ahead.early_reads;
+                return Step::Stall;
+            }
             match self.ghosts.early.iter().find(|early| early.0 == name) {
-                Some(early) => old = early.2,
+                Some(&(_, source, value)) => {
+                    (old, ahead.early_reads) = (value, ahead.early_reads + 1);
+                    let event = Event {
+                        order: access.order,
+                        scope: access.scope,
+                        proxy: access.proxy,
+                        ..self.event(Action::Fence, site)
+                    };
+                    let observed = self.issued(source).filter(|&write| {
+                        self.graph.model.morally_strong(self.graph.event(write), &event)
+                    });
+                    ahead.observed.extend(observed.map(|write| (thread, write)));
+                }
                 None => {
-                    ahead.reads.push(name);
+                    ahead.reads.push((name, self.seen_by(ahead, thread, location)));
                     read_taint = 1 << ahead.reads.len().min(63);
                 }
             }
@@ -417,6 +504,12 @@ impl Engine<'_> {
             performed.1.or((op.writes() && self.graph.model.failed_swap_writes()).then_some(old));
         if op.writes() && (write_taint != 0 || written.is_some()) {
             ahead.want(write_taint);
+            if !op.reads()
+                || write_taint != 0
+                || written.map(|new| low_bytes(new, bytes)) != Some(old)
+            {
+                self.count_effect(thread);
+            }
             let mut rest = written.unwrap_or(0);
             for location in location..location + parts {
                 let name = self.next_name(ahead, site, location, true);

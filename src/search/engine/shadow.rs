@@ -177,7 +177,13 @@ impl Engine<'_> {
         if conflict.is_some() || crosses_proxies {
             self.learn(Fact::Contended(request.place, request.bytes()));
         }
-        if let Some((earlier, wrote)) = conflict {
+        // A cell is wider than a narrow write, so it may show a conflict where there is none.
+        let fills_cell = |site: Site| {
+            self.op(site).access().is_some_and(|(_, access)| access.ty.bytes() >= slot.bytes)
+        };
+        if let Some((earlier, wrote)) =
+            conflict.filter(|&(earlier, _)| fills_cell(earlier.site) || fills_cell(site))
+        {
             self.report_plain_race(request, (touch != Touch::Read, values), (earlier.site, wrote));
         }
     }

@@ -172,9 +172,13 @@ impl<'a> Engine<'a> {
             node >= start && threads.contains(&engine.site_of(node).thread)
         };
         let issued = self.pending.iter().rev().copied().take_while(|&read| read >= start);
-        let chosen = issued
-            .filter(|&read| in_turn(self, read) && self.graph.node(read).source != NONE)
-            .collect_vec();
+        let chosen =
+            issued.filter(|&read| in_turn(self, read) && !self.is_waiting(read)).collect_vec();
+        if chosen.iter().any(|&read| self.graph.node(read).source == NONE) && !self.now.hanging {
+            // A promise is never needed for a turn that fails.
+            self.now.dead = true;
+            return false;
+        }
         let is_global = |&read: &NodeId| {
             self.graph.event(read).footprint().is_some_and(|f| f.space == Space::Global)
         };

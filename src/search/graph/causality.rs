@@ -24,7 +24,7 @@ impl Graph {
 
     /// The write that a read takes its value from, if the two are morally strong.
     #[inline]
-    pub(super) fn strong_source(&self, read: NodeId) -> Option<NodeId> {
+    pub fn strong_source(&self, read: NodeId) -> Option<NodeId> {
         let source = self.nodes.get(read as usize)?.source;
         (source < INITIAL && self.strong(source, read)).then_some(source)
     }
