@@ -105,7 +105,8 @@ impl Options<'_> {
         }
     }
 
-    fn machine(&self, program: &Program) -> machine::Options {
+    /// What the timed machine is asked under these options.
+    pub fn machine(&self, program: &Program) -> machine::Options {
         machine::Options {
             compiler: self.compiler,
             warps: program.warps.unwrap_or_default(),

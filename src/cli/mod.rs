@@ -7,6 +7,7 @@ mod console;
 mod explain;
 mod input;
 mod options;
+mod report;
 mod status;
 
 use std::io::Write;
@@ -40,6 +41,8 @@ enum Command {
     Check(check::Args),
     /// Say why an outcome is allowed or forbidden, in words and as a picture
     Explain(explain::Args),
+    /// Turn a folder of tests into a page of guarantees
+    Report(report::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -49,6 +52,7 @@ pub fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(args) => check::run(&args, console),
         Command::Explain(args) => explain::run(&args, console),
+        Command::Report(args) => report::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

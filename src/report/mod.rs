@@ -1,6 +1,7 @@
 //! Values to text, JSON, SARIF, SVG and HTML. Nothing here decides anything, or prints.
 
 pub mod explanation;
+pub mod guarantees;
 pub mod json;
 mod rows;
 mod sarif;
