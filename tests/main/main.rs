@@ -2,6 +2,7 @@
 
 mod brute_force;
 mod command;
+mod cuda_dialect;
 mod explored;
 mod strategies;
 mod suites;
