@@ -164,6 +164,20 @@ pub struct Test {
 }
 
 impl Test {
+    /// The test that holds when this one fails. With a NaN, `<` and `>=` both fail.
+    pub fn negated(self) -> Option<Test> {
+        let compare = match self.compare {
+            Compare::Eq => Compare::Ne,
+            Compare::Ne => Compare::Eq,
+            _ if self.ty.is_float() => return None,
+            Compare::Lt => Compare::Ge,
+            Compare::Le => Compare::Gt,
+            Compare::Gt => Compare::Le,
+            Compare::Ge => Compare::Lt,
+        };
+        Some(Test { compare, ..self })
+    }
+
     #[inline]
     pub fn holds(self, registers: &[u64]) -> bool {
         let (left, right) = (self.left.value(registers), self.right.value(registers));
@@ -358,6 +372,27 @@ pub struct Instruction {
 }
 
 impl Op {
+    /// A `Compute` of up to three operands.
+    pub fn compute(destination: Register, function: Function, ty: Type, from: &[Operand]) -> Op {
+        let operands = std::array::from_fn(|i| from.get(i).copied().unwrap_or(Operand::UNUSED));
+        Op::Compute { destination, function, ty, operands }
+    }
+
+    /// Calls `visit` on every register that the instruction writes.
+    pub fn visit_outputs(&mut self, mut visit: impl FnMut(&mut Register)) {
+        match self {
+            Op::Compute { destination, .. }
+            | Op::Special { destination, .. }
+            | Op::Load { destination, .. }
+            | Op::MbarrierWait { destination, .. }
+            | Op::Atomic { destination: Some(destination), .. }
+            | Op::MbarrierUpdate { destination: Some(destination), .. }
+            | Op::Barrier(Barrier { reduce: Some((_, destination, _)), .. }) => visit(destination),
+            Op::Warp { destination, predicate, .. } => destination.iter_mut().chain(predicate).for_each(visit),
+            _ => {}
+        }
+    }
+
     /// Calls `visit` on every operand that the instruction reads, address bases included.
     pub fn visit_operands(&mut self, mut visit: impl FnMut(&mut Operand)) {
         match self {

@@ -132,6 +132,10 @@ impl Memory {
         self.variables[id.index()].initial = bytes;
     }
 
+    pub fn set_element(&mut self, id: VariableId, element: Type) {
+        self.variables[id.index()].element = element;
+    }
+
     pub fn address(&self, id: VariableId) -> u64 {
         self.addresses[id.index()]
     }

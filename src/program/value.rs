@@ -31,6 +31,15 @@ impl Type {
         }
     }
 
+    /// `S32` for `U32` and `S64` for `U64`; any other type as it is.
+    pub fn signed(self) -> Type {
+        match self {
+            Type::U32 => Type::S32,
+            Type::U64 => Type::S64,
+            other => other,
+        }
+    }
+
     pub fn bytes(self) -> u32 {
         match self {
             Type::U8 | Type::S8 => 1,

@@ -43,7 +43,12 @@ pub struct Token<'a> {
     pub offset: usize,
 }
 
-impl Token<'_> {
+impl<'a> Token<'a> {
+    /// A cursor over this stretch of text alone.
+    pub fn cursor(&self) -> Cursor<'a> {
+        Cursor::starting_at(self.text, self.span)
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::at(self.span, message)
     }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::Options;
 use super::cursor::{Cursor, Kind, START, Token, Tokens, after};
 use crate::program::{Error, Expectation, FindingKind, Program, SourceFile, Waiver, Warps};
 
@@ -58,6 +59,18 @@ impl<'a> Directives<'a> {
             }
         }
         directives.description = prose.join(" ");
+        Ok(directives)
+    }
+
+    /// The directives of a `.cu` or `.ptx` file, which is named after its file.
+    pub fn for_kernels(text: &'a str, options: &'a Options, program: &mut Program) -> Result<Self, Error> {
+        let mut directives = Directives::read(text, 0)?;
+        directives.annotate(program);
+        let stem = std::path::Path::new(&program.sources[0].path).file_stem();
+        program.name = stem.unwrap_or_default().to_string_lossy().into();
+        if let Some(launch) = &options.launch {
+            directives.replace_launches(launch, program);
+        }
         Ok(directives)
     }
 

@@ -1,12 +1,15 @@
 //! Text to [`Program`], and back.
 
+mod cleanup;
 pub mod condition;
 pub mod cuda;
 pub mod cursor;
 pub mod directive;
 pub mod limits;
 mod litmus;
+mod module;
 mod number;
+mod nvcc;
 mod print;
 pub mod ptx;
 
@@ -40,7 +43,8 @@ pub struct ParseError {
 pub struct Parsed {
     /// What the source says. Verdicts are about this.
     pub program: Program,
-    /// What the optimiser makes of a `.cu` file, with the same `observed` columns and condition.
+    /// A `.cu` or `.ptx` file as a GPU would run it: optimised by nvcc, and with a register for each
+    /// value. Its columns, its condition and the addresses of its variables are the same.
     pub optimised: Option<Program>,
     /// How to run a `.cu` or `.ptx` file on a card.
     pub runnable: Option<Runnable>,
@@ -79,35 +83,59 @@ pub struct KernelArgument {
     pub pointers: Vec<(usize, VariableId)>,
 }
 
+/// What a file is read for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Verdict,
+    /// For the timed machine and a card as well.
+    Timing,
+}
+
+type Compiled = (Program, Runnable);
+
 /// Reads a file for its verdict. `path` names the file in messages; its extension, or else the
 /// first word of the text, chooses the language.
 pub fn parse(path: &str, text: &str, options: &Options) -> Result<Program, ParseError> {
-    load(path, text, options).map(|parsed| parsed.program)
+    read(path, text, options, Purpose::Verdict).map(|parsed| parsed.program)
 }
 
 /// As [`parse`], with what the timed machine and a card need. It runs nvcc twice, side by side.
 pub fn load(path: &str, text: &str, options: &Options) -> Result<Parsed, ParseError> {
+    read(path, text, options, Purpose::Timing)
+}
+
+fn read(path: &str, text: &str, options: &Options, purpose: Purpose) -> Result<Parsed, ParseError> {
+    if text.len() > limits::FILE_BYTES {
+        let error = limits::too_large("the file", limits::FILE_BYTES);
+        return Err(ParseError { error, sources: vec![SourceFile { path: path.into(), text: String::new() }] });
+    }
     let sources = vec![SourceFile { path: path.into(), text: text.into() }];
     let mut program = Program { sources, ..Program::default() };
-    match read(text, options, &mut program) {
-        Ok(()) => Ok(Parsed { program, optimised: None, runnable: None }),
+    match dispatch(text, options, purpose, &mut program) {
+        Ok(compiled) => {
+            let (optimised, runnable) = compiled.unzip();
+            Ok(Parsed { program, optimised, runnable })
+        }
         Err(error) => Err(ParseError { error, sources: program.sources }),
     }
 }
 
-fn read(text: &str, options: &Options, program: &mut Program) -> Result<(), Error> {
-    if text.len() > limits::LITMUS_BYTES {
-        let limit = limits::LITMUS_BYTES >> 20;
-        return Err(Error::new(format!("the file is too large: the limit is {limit} MB")));
-    }
+fn dispatch(text: &str, options: &Options, purpose: Purpose, program: &mut Program) -> Result<Option<Compiled>, Error> {
+    let path = std::path::Path::new(&program.sources[0].path);
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let cursor = cursor::Cursor::new(text);
-    match cursor.peek().text {
-        "" => Err(Error::at(cursor::START, "the file is empty")),
-        "PTX" | "ptx" if options.launch.is_some() => {
+    match (&*extension, cursor.peek().text) {
+        _ if text.trim_start_matches('\u{feff}').trim().is_empty() => Err(Error::at(cursor::START, "the file is empty")),
+        ("cu" | "cuh", _) => nvcc::parse(text, options, purpose, program),
+        ("ptx", _) => module::parse(text, options, purpose, program),
+        (_, "PTX" | "ptx" | "CUDA") if text.len() > limits::LITMUS_BYTES => Err(limits::too_large("the test", limits::LITMUS_BYTES)),
+        (_, "PTX" | "ptx") if options.launch.is_some() => {
             Err(Error::new("a test headed `PTX` has columns, and takes no `--launch`"))
         }
-        "PTX" | "ptx" => litmus::parse(text, program),
-        "CUDA" => cuda::parse(text, options, program),
+        (_, "PTX" | "ptx") => litmus::parse(text, program).map(|()| None),
+        (_, "CUDA") => cuda::parse(text, options, program).map(|()| None),
+        ("", ".") => module::parse(text, options, purpose, program),
+        ("", _) if text.contains("__global__") || text.contains("#include") => nvcc::parse(text, options, purpose, program),
         _ => Err(cursor.expected("the header `PTX` or `CUDA`")),
     }
 }

@@ -77,7 +77,7 @@ pub struct Code {
 
 impl Code {
     pub fn origin(&self, frame: Frame) -> Origin {
-        let (span, caller) = self.frames[frame.0 as usize];
+        let (span, caller) = self.frames.get(frame.0 as usize).copied().unwrap_or_default();
         let callers = std::iter::successors(caller, |frame| self.frames[frame.0 as usize].1);
         Origin { span, callers: callers.map(|frame| self.frames[frame.0 as usize].0).collect() }
     }
@@ -91,11 +91,17 @@ impl Code {
 /// The names that one block declares.
 #[derive(Default)]
 pub struct Scope<'a> {
-    pub symbols: FxHashMap<&'a str, Symbol>,
+    symbols: FxHashMap<&'a str, Symbol>,
     /// The stem of each `%r<9>`, its count, and whether they are predicates.
     ranges: FxHashMap<&'a str, (u32, bool)>,
     labels: FxHashMap<&'a str, Label>,
     targets: FxHashMap<&'a str, Vec<Token<'a>>>,
+}
+
+impl<'a> FromIterator<(&'a str, Symbol)> for Scope<'a> {
+    fn from_iter<I: IntoIterator<Item = (&'a str, Symbol)>>(symbols: I) -> Self {
+        Scope { symbols: symbols.into_iter().collect(), ..Scope::default() }
+    }
 }
 
 pub struct Assembler<'a> {
@@ -136,6 +142,10 @@ impl<'a> Assembler<'a> {
         Frame(self.code.frames.len() as u32 - 1)
     }
 
+    pub fn origin(&self) -> Origin {
+        self.code.origin(self.here)
+    }
+
     pub fn emit(&mut self, op: Op) {
         self.code.ops.push((op, self.here));
     }
@@ -169,7 +179,13 @@ impl<'a> Assembler<'a> {
         self.code
     }
 
-    /// Assembles a called function in place. It sees its parameters, and none of its caller's names.
+    /// Assembles a kernel, whose `ret` is an exit.
+    pub fn kernel(&mut self, names: &mut dyn Names<'a>, parameters: Scope<'a>, items: &[Item<'a>]) -> Result<(), Error> {
+        self.scopes = vec![parameters];
+        self.block(names, items)
+    }
+
+    /// Assembles a called function in place. It sees its parameters and none of its caller's names.
     pub fn function(
         &mut self,
         names: &mut dyn Names<'a>,
@@ -222,7 +238,7 @@ impl<'a> Assembler<'a> {
 
     fn check_size(&self, span: Span) -> Result<(), Error> {
         let message = if self.code.ops.len().max(self.work / 4) > limits::INSTRUCTIONS {
-            format!("too much code: the limit is {} instructions, inlined", limits::INSTRUCTIONS)
+            limits::too_much_code().message
         } else if self.depth > limits::NESTING {
             format!("calls and blocks nest too deeply: the limit is {} levels", limits::NESTING)
         } else {

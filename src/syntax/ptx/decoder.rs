@@ -410,8 +410,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
         ty: Type,
         from: &[Operand],
     ) {
-        let operands = std::array::from_fn(|i| from.get(i).copied().unwrap_or(Operand::UNUSED));
-        self.emit(Op::Compute { destination, function, ty, operands });
+        self.emit(Op::compute(destination, function, ty, from));
     }
 
     /// Computes into a register of its own.

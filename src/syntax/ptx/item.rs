@@ -4,6 +4,7 @@ use super::spelling::{self, PACKED_TYPES, TYPES, Table, VECTORS};
 use super::statement::{self, Statement};
 use crate::program::{Error, Type};
 use crate::syntax::cursor::{Cursor, Kind, Number, Token};
+use crate::syntax::limits;
 
 #[derive(Clone, Debug)]
 pub enum Item<'a> {
@@ -133,9 +134,7 @@ impl<'a> Declaration<'a> {
         }
         if cursor.eat("=") {
             self.initialiser = Some(Box::new(cursor.clone()));
-            while !cursor.at(",") && !cursor.at(";") && !cursor.at_end() {
-                skip_brackets(cursor)?;
-            }
+            skip_to_comma(cursor)?;
         }
         Ok(self)
     }
@@ -159,6 +158,14 @@ pub fn skip_brackets(cursor: &mut Cursor) -> Result<(), Error> {
     }
 }
 
+/// Skips one item of a list.
+pub fn skip_to_comma(cursor: &mut Cursor) -> Result<(), Error> {
+    while ![",", ";", ")", "]", "}", ""].contains(&cursor.peek().text) {
+        skip_brackets(cursor)?;
+    }
+    Ok(())
+}
+
 /// Skips up to and including the next `;`.
 pub fn skip_statement(cursor: &mut Cursor) -> Result<(), Error> {
     while !cursor.at(";") && !cursor.at_end() {
@@ -172,7 +179,9 @@ pub fn items<'a>(cursor: &mut Cursor<'a>) -> Result<Vec<Item<'a>>, Error> {
     let mut items = Vec::new();
     cursor.enter()?;
     while !cursor.at("}") && !cursor.at_end() {
-        if cursor.eat(";") {
+        if items.len() > limits::INSTRUCTIONS {
+            return Err(cursor.peek().error(limits::too_much_code().message));
+        } else if cursor.eat(";") {
         } else if cursor.eat("{") {
             items.push(Item::Block(self::items(cursor)?));
             cursor.expect("}")?;

@@ -6,14 +6,13 @@ use crate::program::{Compare, Error, Function, Op, Operand, Special, Type, WARP_
 use crate::syntax::cursor::Token;
 
 /// Their values depend on where and when the card runs a block.
-const UNMODELLED: [&str; 8] = [
+const UNMODELLED: [&str; 7] = [
     "%smid",
     "%nsmid",
     "%gridid",
     "%pm",
     "%total_smem_size",
     "%aggr_smem_size",
-    "%reserved_smem_offset",
     "%current_graph_exec",
 ];
 
