@@ -388,7 +388,9 @@ impl Op {
             | Op::Atomic { destination: Some(destination), .. }
             | Op::MbarrierUpdate { destination: Some(destination), .. }
             | Op::Barrier(Barrier { reduce: Some((_, destination, _)), .. }) => visit(destination),
-            Op::Warp { destination, predicate, .. } => destination.iter_mut().chain(predicate).for_each(visit),
+            Op::Warp { destination, predicate, .. } => {
+                destination.iter_mut().chain(predicate).for_each(visit)
+            }
             _ => {}
         }
     }

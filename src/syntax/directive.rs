@@ -63,7 +63,11 @@ impl<'a> Directives<'a> {
     }
 
     /// The directives of a `.cu` or `.ptx` file, which is named after its file.
-    pub fn for_kernels(text: &'a str, options: &'a Options, program: &mut Program) -> Result<Self, Error> {
+    pub fn for_kernels(
+        text: &'a str,
+        options: &'a Options,
+        program: &mut Program,
+    ) -> Result<Self, Error> {
         let mut directives = Directives::read(text, 0)?;
         directives.annotate(program);
         let stem = std::path::Path::new(&program.sources[0].path).file_stem();

@@ -24,5 +24,7 @@ pub(super) fn too_large(what: &str, limit: usize) -> Error {
 }
 
 pub(super) fn too_much_code() -> Error {
-    Error::new(format!("too much code: the limit is {INSTRUCTIONS} instructions, with calls inlined"))
+    Error::new(format!(
+        "too much code: the limit is {INSTRUCTIONS} instructions, with calls inlined"
+    ))
 }

@@ -107,7 +107,10 @@ pub fn load(path: &str, text: &str, options: &Options) -> Result<Parsed, ParseEr
 fn read(path: &str, text: &str, options: &Options, purpose: Purpose) -> Result<Parsed, ParseError> {
     if text.len() > limits::FILE_BYTES {
         let error = limits::too_large("the file", limits::FILE_BYTES);
-        return Err(ParseError { error, sources: vec![SourceFile { path: path.into(), text: String::new() }] });
+        return Err(ParseError {
+            error,
+            sources: vec![SourceFile { path: path.into(), text: String::new() }],
+        });
     }
     let sources = vec![SourceFile { path: path.into(), text: text.into() }];
     let mut program = Program { sources, ..Program::default() };
@@ -120,22 +123,33 @@ fn read(path: &str, text: &str, options: &Options, purpose: Purpose) -> Result<P
     }
 }
 
-fn dispatch(text: &str, options: &Options, purpose: Purpose, program: &mut Program) -> Result<Option<Compiled>, Error> {
+fn dispatch(
+    text: &str,
+    options: &Options,
+    purpose: Purpose,
+    program: &mut Program,
+) -> Result<Option<Compiled>, Error> {
     let path = std::path::Path::new(&program.sources[0].path);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let cursor = cursor::Cursor::new(text);
     match (&*extension, cursor.peek().text) {
-        _ if text.trim_start_matches('\u{feff}').trim().is_empty() => Err(Error::at(cursor::START, "the file is empty")),
+        _ if text.trim_start_matches('\u{feff}').trim().is_empty() => {
+            Err(Error::at(cursor::START, "the file is empty"))
+        }
         ("cu" | "cuh", _) => nvcc::parse(text, options, purpose, program),
         ("ptx", _) => module::parse(text, options, purpose, program),
-        (_, "PTX" | "ptx" | "CUDA") if text.len() > limits::LITMUS_BYTES => Err(limits::too_large("the test", limits::LITMUS_BYTES)),
+        (_, "PTX" | "ptx" | "CUDA") if text.len() > limits::LITMUS_BYTES => {
+            Err(limits::too_large("the test", limits::LITMUS_BYTES))
+        }
         (_, "PTX" | "ptx") if options.launch.is_some() => {
             Err(Error::new("a test headed `PTX` has columns, and takes no `--launch`"))
         }
         (_, "PTX" | "ptx") => litmus::parse(text, program).map(|()| None),
         (_, "CUDA") => cuda::parse(text, options, program).map(|()| None),
         ("", ".") => module::parse(text, options, purpose, program),
-        ("", _) if text.contains("__global__") || text.contains("#include") => nvcc::parse(text, options, purpose, program),
+        ("", _) if text.contains("__global__") || text.contains("#include") => {
+            nvcc::parse(text, options, purpose, program)
+        }
         _ => Err(cursor.expected("the header `PTX` or `CUDA`")),
     }
 }

@@ -19,7 +19,9 @@ pub enum Value {
     Unset,
     Known(Known),
     /// `local` says that it may be an address in an exposed depot.
-    Varying { local: bool },
+    Varying {
+        local: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -188,7 +190,9 @@ impl Analysis<'_> {
             }
             Op::Special { special, .. } => self.special(special),
             Op::Branch { test: Some(test), target } => {
-                if let [Value::Known(a), Value::Known(b)] = [self.read(test.left), self.read(test.right)] {
+                if let [Value::Known(a), Value::Known(b)] =
+                    [self.read(test.left), self.read(test.right)]
+                {
                     let taken = test.compare.holds(test.ty, a.bits, b.bits);
                     return self.reach(if taken { target } else { pc + 1 } as usize);
                 }
@@ -227,7 +231,8 @@ impl Analysis<'_> {
     }
 
     fn compute(&mut self, function: Function, ty: Type, operands: [Value; 3]) -> Value {
-        let only_tests = matches!(function, Function::Compare(_) | Function::Intrinsic(Intrinsic::InSpace(_)));
+        let only_tests =
+            matches!(function, Function::Compare(_) | Function::Intrinsic(Intrinsic::InSpace(_)));
         let [Value::Known(a), Value::Known(b), Value::Known(c)] = operands else {
             let asks_if_local = function == Function::Intrinsic(Intrinsic::InSpace(Space::Local));
             return match only_tests {
@@ -249,7 +254,9 @@ impl Analysis<'_> {
         let mut depots = sources.iter().filter_map(|source| source.depot());
         let Some(first) = depots.next() else { return Value::Known(known) };
         let depot = self.kernel.depots[first as usize];
-        if known.bits.wrapping_sub(depot.address) <= depot.bytes && depots.all(|other| other == first) {
+        if known.bits.wrapping_sub(depot.address) <= depot.bytes
+            && depots.all(|other| other == first)
+        {
             return Value::Known(Known { depot: Some(first), ..known });
         }
         self.lose(sources)
@@ -286,7 +293,11 @@ impl Analysis<'_> {
         let start = Known { given: self.kernel.depots[depot].argument, ..Known::default() };
         let joined = bytes.iter().rev().try_fold(start, |all, byte| {
             let byte = byte.known()?;
-            Some(Known { bits: all.bits << 8 | byte.bits, given: all.given || byte.given, depot: None })
+            Some(Known {
+                bits: all.bits << 8 | byte.bits,
+                given: all.given || byte.given,
+                depot: None,
+            })
         });
         match joined {
             Some(known) => self.derived(Known { bits: ty.extend(known.bits), ..known }, bytes),
@@ -307,7 +318,9 @@ impl Analysis<'_> {
         };
         self.uses[depot].points_to.extend(value.depot());
         let mut bytes = self.facts.words[&(at / 8)].bytes;
-        for (index, byte) in bytes[(at % 8) as usize..][..ty.bytes() as usize].iter_mut().enumerate() {
+        for (index, byte) in
+            bytes[(at % 8) as usize..][..ty.bytes() as usize].iter_mut().enumerate()
+        {
             // Local addresses fit in four bytes.
             let part = value.known().map_or(value, |known| {
                 let depot = known.depot.filter(|_| index < 4);

@@ -65,13 +65,16 @@ impl Copies {
             Op::Special { special, .. } if special != Special::Clock => (Some(Type::U32), None),
             _ => (None, None),
         };
-        op.outputs().for_each(|output| self.definitions[output.index()] = Some(Definition { pc, ty, computed }));
+        op.outputs().for_each(|output| {
+            self.definitions[output.index()] = Some(Definition { pc, ty, computed })
+        });
     }
 
     /// The definition that reaches the current instruction, if only one does.
     fn definition(&self, register: Register) -> Option<Definition> {
         let definition = self.definitions[register.index()]?;
-        (definition.pc >= self.block_start || self.single.contains(register.index())).then_some(definition)
+        (definition.pc >= self.block_start || self.single.contains(register.index()))
+            .then_some(definition)
     }
 
     /// How an operand was computed, if the operands of that still hold the same values.
@@ -83,7 +86,8 @@ impl Copies {
             let both_single = [register, source].iter().all(|r| self.single.contains(r.index()));
             in_order && (pc >= self.block_start || both_single)
         };
-        computed.filter(|(.., operands)| operands.iter().filter_map(|o| o.register()).all(unchanged))
+        computed
+            .filter(|(.., operands)| operands.iter().filter_map(|o| o.register()).all(unchanged))
     }
 
     /// Whether extending the register's value by `ty` changes nothing.

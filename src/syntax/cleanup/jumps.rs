@@ -70,7 +70,9 @@ fn needed(ops: &Ops) -> FixedBitSet {
     let mut next = ops.len();
     for (pc, (op, _)) in ops.iter().enumerate().rev() {
         match *op {
-            Op::Branch { target, .. } if (pc + 1..=next).contains(&(target as usize)) => kept.remove(pc),
+            Op::Branch { target, .. } if (pc + 1..=next).contains(&(target as usize)) => {
+                kept.remove(pc)
+            }
             _ if kept.contains(pc) => next = pc,
             _ => {}
         }

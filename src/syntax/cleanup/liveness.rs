@@ -46,7 +46,8 @@ impl Liveness {
         }
         mentions.sort_unstable();
 
-        let (mut live_in, mut live_out) = (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
+        let (mut live_in, mut live_out) =
+            (vec![Vec::new(); blocks.len()], vec![Vec::new(); blocks.len()]);
         let mut writes = vec![None; blocks.len()];
         let mut pending = Vec::new();
         let add = |list: &mut Vec<Register>, register| {
@@ -62,7 +63,8 @@ impl Liveness {
             while let Some(block) = pending.pop() {
                 if add(&mut live_in[block], register) {
                     for &before in &predecessors[block] {
-                        if add(&mut live_out[before], register) && writes[before] != Some(register) {
+                        if add(&mut live_out[before], register) && writes[before] != Some(register)
+                        {
                             pending.push(before);
                         }
                     }

@@ -24,7 +24,8 @@ pub fn rewrite(kernel: &mut Inlined, facts: &Facts) -> Result<u32, Error> {
         let limit = limits::LOCAL_BYTES >> 10;
         return Err(Error::new(format!("a thread needs more than {limit} KB of local memory")));
     }
-    let mut rewriter = Rewriter { facts, shifts, pieces: FxHashMap::default(), registers: kernel.registers };
+    let mut rewriter =
+        Rewriter { facts, shifts, pieces: FxHashMap::default(), registers: kernel.registers };
     expand(&mut kernel.code.ops, |pc, op, emit| {
         if facts.reached.contains(pc) {
             rewriter.instruction(op, emit);
@@ -71,7 +72,12 @@ impl Rewriter<'_> {
         if let Some(destination) = op.outputs().next().filter(|_| pure)
             && let Some(known) = self.facts.value(Operand::Register(destination)).known()
         {
-            return emit(Op::compute(destination, Function::Move, Type::U64, &[self.constant(known)]));
+            return emit(Op::compute(
+                destination,
+                Function::Move,
+                Type::U64,
+                &[self.constant(known)],
+            ));
         }
         match (&mut op, slot) {
             (&mut Op::Load { destination, access, .. }, Some(at)) => {
@@ -92,7 +98,8 @@ impl Rewriter<'_> {
             (Op::Compute { function, ty, operands, .. }, _) => {
                 // `r & zero` keeps its dependency on `r` when only the launch makes it zero.
                 let folded = operands.map(|operand| self.operand(operand));
-                let given = |&side: &Operand| self.facts.value(side).known().is_some_and(|k| k.given);
+                let given =
+                    |&side: &Operand| self.facts.value(side).known().is_some_and(|k| k.given);
                 let constant = folded.iter().all(|operand| operand.register().is_none());
                 if function.folds_away(*ty, folded) && operands.iter().any(given) && !constant {
                     return emit(op);
@@ -101,7 +108,8 @@ impl Rewriter<'_> {
             _ => {}
         }
         op.visit_operands(|operand| *operand = self.operand(*operand));
-        if let Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. } = &mut op
+        if let Op::Load { address, .. } | Op::Store { address, .. } | Op::Atomic { address, .. } =
+            &mut op
             && address.base.register().is_none()
         {
             *address = Address::constant(address.value(&[]));
@@ -137,7 +145,12 @@ impl Rewriter<'_> {
         let mut all = Operand::Register(pieces[0].0);
         for &(piece, start, _) in &pieces[1..] {
             let (sum, weight) = (self.fresh(), Operand::Constant(1 << start));
-            emit(Op::compute(sum, Function::MulAdd, Type::U64, &[Operand::Register(piece), weight, all]));
+            emit(Op::compute(
+                sum,
+                Function::MulAdd,
+                Type::U64,
+                &[Operand::Register(piece), weight, all],
+            ));
             all = Operand::Register(sum);
         }
         emit(Op::compute(destination, Function::Move, ty, &[all]));

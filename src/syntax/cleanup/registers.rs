@@ -13,7 +13,9 @@ use crate::program::{Op, Operand, Register};
 /// The result of an instruction that does nothing else.
 fn pure_result(op: &Op) -> Option<usize> {
     match op {
-        Op::Compute { destination, .. } | Op::Special { destination, .. } => Some(destination.index()),
+        Op::Compute { destination, .. } | Op::Special { destination, .. } => {
+            Some(destination.index())
+        }
         _ => None,
     }
 }
@@ -46,7 +48,9 @@ pub fn remove_overwritten(ops: &mut Ops, registers: usize) {
     let mut dead = FixedBitSet::with_capacity(ops.len());
     let mut live_in = vec![None; registers];
     for (index, block) in liveness.blocks.iter().enumerate() {
-        liveness.live_out[index].iter().for_each(|register| live_in[register.index()] = Some(index));
+        liveness.live_out[index]
+            .iter()
+            .for_each(|register| live_in[register.index()] = Some(index));
         for pc in block.clone().rev() {
             let op = &ops[pc].0;
             if pure_result(op).is_some_and(|result| live_in[result] != Some(index)) {

@@ -31,7 +31,9 @@ pub(super) fn assemble<'a>(
     call: &Statement<'a>,
 ) -> Result<(), Error> {
     let mut operands = |argument: Option<&Argument<'a>>| match argument.map(|list| &list.form) {
-        Some(Form::List(list)) => list.iter().map(|item| operand(inliner, assembler, item)).try_collect(),
+        Some(Form::List(list)) => {
+            list.iter().map(|item| operand(inliner, assembler, item)).try_collect()
+        }
         _ => Ok::<Vec<_>, Error>(Vec::new()),
     };
     let returns = matches!(call.arguments.first(), Some(Argument { form: Form::List(_), .. }));
@@ -39,7 +41,8 @@ pub(super) fn assemble<'a>(
         results: operands(call.arguments.first())?,
         arguments: operands(call.arguments.get(usize::from(returns) + 1))?,
     };
-    let Some(Argument { form: Form::Name(name, 0), .. }) = call.arguments.get(usize::from(returns)) else {
+    let Some(Argument { form: Form::Name(name, 0), .. }) = call.arguments.get(usize::from(returns))
+    else {
         return Err(Error::at(call.span, "expected the function to call"));
     };
     let module = inliner.module;
@@ -47,7 +50,9 @@ pub(super) fn assemble<'a>(
         indirect(inliner, assembler, pointer.operand(), &passed)
     } else if let Some(callee) = module.functions.get(name.text) {
         if !passed.suits(callee) {
-            return Err(name.error(format!("the call does not match the parameters of `{}`", name.text)));
+            return Err(
+                name.error(format!("the call does not match the parameters of `{}`", name.text))
+            );
         }
         direct(inliner, assembler, callee, &passed)
     } else {
@@ -92,15 +97,22 @@ fn direct<'a>(
         (Storage::Parameter, Operand::Register(base)) => (formal.name.text, base),
         _ => (formal.name.text, inliner.temporary()),
     };
-    let inputs = callee.parameters.iter().zip(&passed.arguments).map(|(f, &a)| (bind(f, a), a)).collect_vec();
-    let outputs = callee.results.iter().zip(&passed.results).map(|(f, &a)| (bind(f, a), a)).collect_vec();
+    let inputs = callee
+        .parameters
+        .iter()
+        .zip(&passed.arguments)
+        .map(|(f, &a)| (bind(f, a), a))
+        .collect_vec();
+    let outputs =
+        callee.results.iter().zip(&passed.results).map(|(f, &a)| (bind(f, a), a)).collect_vec();
     let copy = |assembler: &mut Assembler, to: Option<_>, from: Operand| {
         if let Some(to) = to.filter(|&to| Operand::Register(to) != from) {
             assembler.emit(Op::compute(to, Function::Move, Type::U64, &[from]));
         }
     };
     inputs.iter().for_each(|&((_, formal), actual)| copy(assembler, Some(formal), actual));
-    let scope = inputs.iter().chain(&outputs).map(|&((name, formal), _)| (name, Symbol::Register(formal)));
+    let scope =
+        inputs.iter().chain(&outputs).map(|&((name, formal), _)| (name, Symbol::Register(formal)));
 
     let (here, newest) = (assembler.here, inliner.newest);
     inliner.stack.push(Activation { name, caller: Some(here), ..Activation::default() });
@@ -127,7 +139,10 @@ fn indirect<'a>(
         if passed.suits(callee) {
             let right = Operand::Constant(inliner.linker.function_address(callee.name.text));
             let other = assembler.label();
-            assembler.branch(Some(Test { compare: Compare::Ne, ty: Type::U64, left: pointer, right }), other);
+            assembler.branch(
+                Some(Test { compare: Compare::Ne, ty: Type::U64, left: pointer, right }),
+                other,
+            );
             direct(inliner, assembler, callee, passed)?;
             assembler.branch(None, end);
             assembler.place(other);
@@ -138,11 +153,20 @@ fn indirect<'a>(
     Ok(())
 }
 
-fn runtime<'a>(inliner: &mut Inliner<'_, 'a>, assembler: &mut Assembler<'a>, name: &str, passed: &Passed) {
+fn runtime<'a>(
+    inliner: &mut Inliner<'_, 'a>,
+    assembler: &mut Assembler<'a>,
+    name: &str,
+    passed: &Passed,
+) {
     let launches = inliner.start.is_harness;
     let mut load = |assembler: &mut Assembler, base, offset, ty| {
         let destination = inliner.temporary();
-        assembler.emit(Op::Load { destination, address: Address { base, offset }, access: Access::weak(ty) });
+        assembler.emit(Op::Load {
+            destination,
+            address: Address { base, offset },
+            access: Access::weak(ty),
+        });
         Operand::Register(destination)
     };
     let store = |address, value, ty| Op::Store { address, value, access: Access::weak(ty) };
@@ -181,7 +205,8 @@ pub fn word_assertions(body: &mut Body, memory: &Memory) {
                 Operand::Constant(address) => memory.nearest(address),
                 Operand::Register(_) => None,
             };
-            let bytes = text.and_then(|(id, offset)| memory.variable(id).initial.get(offset as usize..));
+            let bytes =
+                text.and_then(|(id, offset)| memory.variable(id).initial.get(offset as usize..));
             let bytes = bytes.and_then(|bytes| bytes.split(|&byte| byte == 0).next());
             *message = String::from_utf8_lossy(bytes.unwrap_or(b"assertion")).into();
         }

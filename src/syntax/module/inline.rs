@@ -76,7 +76,8 @@ pub fn inline<'a>(
         let mut assembler = Assembler::new(Flavour::Module);
         if let Err(error) = inliner.kernel(&mut assembler, kernel) {
             // The user has never seen the PTX of a `.cu` file.
-            let in_source = linker.compiled_from.is_some().then(|| assembler.origin().in_user_file());
+            let in_source =
+                linker.compiled_from.is_some().then(|| assembler.origin().in_user_file());
             return Err(Error { span: in_source.or(error.span), ..error });
         }
         // An address that is taken after an indirect call may still reach it, round a loop.
@@ -160,8 +161,12 @@ impl<'a> Inliner<'_, 'a> {
 impl<'a> Names<'a> for Inliner<'_, 'a> {
     fn lookup(&mut self, name: Token<'a>, _: Role) -> Result<Symbol, Error> {
         match self.module.variables.get(name.text) {
-            Some((variable, true)) if variable.storage == Storage::Shared => self.dynamic_shared(name.text),
-            Some((_, true)) => Err(name.error(format!("`{}` is defined in another file", name.text))),
+            Some((variable, true)) if variable.storage == Storage::Shared => {
+                self.dynamic_shared(name.text)
+            }
+            Some((_, true)) => {
+                Err(name.error(format!("`{}` is defined in another file", name.text)))
+            }
             Some((variable, false)) => {
                 let id = self.linker.define(self.module, name.text, variable)?;
                 Ok(self.symbol(id))
@@ -184,7 +189,11 @@ impl<'a> Names<'a> for Inliner<'_, 'a> {
         }
         // A mangled name is unique, and one compilation may declare it where another does not.
         let name = declaration.name;
-        let key = if name.text.starts_with("_Z") { name.text.into() } else { format!("{} {}", name.text, name.offset) };
+        let key = if name.text.starts_with("_Z") {
+            name.text.into()
+        } else {
+            format!("{} {}", name.text, name.offset)
+        };
         let id = self.linker.define(self.module, &key, declaration)?;
         Ok(self.symbol(id))
     }

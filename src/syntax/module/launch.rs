@@ -77,7 +77,8 @@ impl<'a> LaunchText<'a> {
             return Err(self.whole.error(message));
         }
         let mut arguments = Vec::new();
-        for (index, (text, parameter)) in self.arguments.iter().zip(&kernel.parameters).enumerate() {
+        for (index, (text, parameter)) in self.arguments.iter().zip(&kernel.parameters).enumerate()
+        {
             let mut reader = ArgumentReader { module, linker, cursor: text.cursor(), index };
             arguments.push(reader.argument(parameter)?);
         }
@@ -92,14 +93,17 @@ impl<'a> LaunchText<'a> {
         dynamic_shared_bytes: u32,
         arguments: Vec<Vec<u8>>,
     ) -> Result<Call, Error> {
-        let threads = |shape: [u32; 3]| shape.iter().map(|&side| u128::from(side)).product::<u128>();
+        let threads =
+            |shape: [u32; 3]| shape.iter().map(|&side| u128::from(side)).product::<u128>();
         let bounds = kernel.bounds;
         let demand = match (bounds.block, bounds.largest_block, bounds.cluster.zip(self.cluster)) {
             (Some(exact), ..) if exact != block => Some(format!("blocks of {exact:?} threads")),
             (_, Some(most), _) if threads(block) > threads(most) => {
                 Some(format!("blocks of at most {} threads", threads(most)))
             }
-            (.., Some((exact, given))) if exact != given => Some(format!("clusters of {exact:?} blocks")),
+            (.., Some((exact, given))) if exact != given => {
+                Some(format!("clusters of {exact:?} blocks"))
+            }
             _ => None,
         };
         let name = function_name(kernel.name.text);
@@ -138,10 +142,15 @@ fn find_kernel<'m, 'a>(module: &'m Module<'a>, name: Token) -> Result<&'m Routin
         [&full, stem, stem.rsplit("::").next().unwrap_or_default()].contains(&&*wanted)
     };
     let all = kernels(module);
-    let list = |kernels: &[&Routine]| kernels.iter().take(10).map(|kernel| kernel.name.text).join(", ");
+    let list =
+        |kernels: &[&Routine]| kernels.iter().take(10).map(|kernel| kernel.name.text).join(", ");
     match all.iter().copied().filter(is_named).collect_vec()[..] {
         [only] => Ok(only),
-        [] => Err(name.error(format!("there is no kernel `{}`; the module has: {}", name.text, list(&all)))),
+        [] => Err(name.error(format!(
+            "there is no kernel `{}`; the module has: {}",
+            name.text,
+            list(&all)
+        ))),
         ref several => Err(name.error(format!("`{}` may be any of: {}", name.text, list(several)))),
     }
 }
@@ -204,8 +213,13 @@ impl ArgumentReader<'_, '_, '_> {
         let id = if let Some(buffer) = Buffer::at(&self.cursor) {
             self.cursor = buffer.rest;
             self.buffer(buffer.name, buffer.element)?
-        } else if let Some(word) = ["false", "true", "nullptr"].iter().position(|word| self.cursor.eat(word)) {
-            return Ok((Number::Integer(word as u64 % 2), if word == 2 { Type::U64 } else { Type::U8 }));
+        } else if let Some(word) =
+            ["false", "true", "nullptr"].iter().position(|word| self.cursor.eat(word))
+        {
+            return Ok((
+                Number::Integer(word as u64 % 2),
+                if word == 2 { Type::U64 } else { Type::U8 },
+            ));
         } else if self.cursor.eat("&") || self.cursor.peek().kind == Kind::Word {
             self.linker.named(self.module, self.cursor.word("a variable")?)?
         } else {
@@ -221,23 +235,33 @@ impl ArgumentReader<'_, '_, '_> {
         Ok((Number::Integer(self.linker.memory.address(id).wrapping_add_signed(offset)), Type::U64))
     }
 
-    fn buffer(&mut self, name: Option<Token>, element: Type) -> Result<crate::program::VariableId, Error> {
+    fn buffer(
+        &mut self,
+        name: Option<Token>,
+        element: Type,
+    ) -> Result<crate::program::VariableId, Error> {
         let span = self.cursor.expect("[")?.span;
         let length = self.cursor.count("a length")?;
         self.cursor.expect("]")?;
         let mut variable = Variable { span, ..Variable::new("", Space::Global, element, length) };
         if self.cursor.at("{") {
             item::each_initial(&mut self.cursor, &mut |cursor| {
-                cursor.number().map(|number| item::push_initial(&mut variable.initial, element, number))
+                cursor
+                    .number()
+                    .map(|number| item::push_initial(&mut variable.initial, element, number))
             })?;
         }
         if variable.initial.len() as u64 > variable.bytes {
             return Err(Error::at(span, "there are more values than elements"));
         }
         let mut names = (0..).map(|repeat| format!("arg{}{}", self.index, "_".repeat(repeat)));
-        let taken = |name: &str| self.linker.find(name).is_some() || self.module.variables.contains_key(name);
+        let taken = |name: &str| {
+            self.linker.find(name).is_some() || self.module.variables.contains_key(name)
+        };
         variable.name = match name {
-            Some(name) if taken(name.text) => return Err(name.error(format!("`{}` is declared twice", name.text))),
+            Some(name) if taken(name.text) => {
+                return Err(name.error(format!("`{}` is declared twice", name.text)));
+            }
             Some(name) => name.text.into(),
             None => names.find(|name| !taken(name)).unwrap_or_default(),
         };

@@ -47,7 +47,11 @@ impl Linker {
     }
 
     /// The variable under this key, which `make` describes if it is new.
-    pub fn declare(&mut self, key: &str, make: impl FnOnce() -> Variable) -> Result<VariableId, Error> {
+    pub fn declare(
+        &mut self,
+        key: &str,
+        make: impl FnOnce() -> Variable,
+    ) -> Result<VariableId, Error> {
         if let Some(id) = self.find(key) {
             return Ok(id);
         }
@@ -104,7 +108,9 @@ impl Linker {
                 return Err(declaration.name.error("there are more values than elements"));
             } else if self.initial_bytes > limits::INITIAL_BYTES {
                 let limit = limits::INITIAL_BYTES >> 20;
-                return Err(declaration.name.error(format!("initialisers pass the limit of {limit} MB")));
+                return Err(declaration
+                    .name
+                    .error(format!("initialisers pass the limit of {limit} MB")));
             }
             self.memory.set_initial(id, bytes);
         }
@@ -136,7 +142,10 @@ impl Linker {
         // PTX does not say whether a C++ integer has a sign; most have.
         let element = if self.compiled_from.is_some() { element.signed() } else { element };
         // Compilers keep strings and constant structures under such names.
-        let is_literal = declaration.initialiser.is_some() && (name.text.contains("$str") || name.text.starts_with("__unnamed_") || name.text.starts_with("__warpfence_"));
+        let is_literal = declaration.initialiser.is_some()
+            && (name.text.contains("$str")
+                || name.text.starts_with("__unnamed_")
+                || name.text.starts_with("__warpfence_"));
         let span = if self.compiled_from.is_some() { Span::default() } else { name.span };
         let id = self.declare(key, || Variable {
             constant: storage == Storage::Constant || is_literal,
@@ -185,10 +194,13 @@ impl Linker {
         if let Some(id) = self.find(name.text) {
             return Ok(id);
         }
-        let global = module.variables.values().filter(|(variable, _)| variable.storage != Storage::Shared);
+        let global =
+            module.variables.values().filter(|(variable, _)| variable.storage != Storage::Shared);
         let symbols = global.map(|(variable, _)| variable);
-        let (exact, others): (Vec<_>, Vec<_>) = symbols.partition(|variable| variable.name.text == name.text);
-        let by_source_name = || others.into_iter().filter(|v| variable_name(v.name.text) == name.text).collect();
+        let (exact, others): (Vec<_>, Vec<_>) =
+            symbols.partition(|variable| variable.name.text == name.text);
+        let by_source_name =
+            || others.into_iter().filter(|v| variable_name(v.name.text) == name.text).collect();
         match (if exact.is_empty() { by_source_name() } else { exact })[..] {
             [only] => self.define(module, only.name.text, only),
             [] => Err(name.error(format!("there is no global variable or buffer `{}`", name.text))),
@@ -201,5 +213,8 @@ fn each_initial<'a>(
     declaration: &Declaration<'a>,
     leaf: &mut dyn FnMut(&mut Cursor<'a>) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    declaration.initialiser.clone().map_or(Ok(()), |mut cursor| item::each_initial(&mut cursor, leaf))
+    declaration
+        .initialiser
+        .clone()
+        .map_or(Ok(()), |mut cursor| item::each_initial(&mut cursor, leaf))
 }

@@ -69,8 +69,11 @@ fn no_launch(module: &Module) -> Error {
         _ => "1",
     };
     let (name, threads) = (kernel.name.text, kernel.bounds.block.map_or(32, |block| block[0]));
-    let example = format!("{name}<<<2, {threads}>>>({})", kernel.parameters.iter().map(argument).join(", "));
-    kernel.name.error(format!("nothing is launched: give `--launch '{example}'` or a `// litmus: launch` line"))
+    let example =
+        format!("{name}<<<2, {threads}>>>({})", kernel.parameters.iter().map(argument).join(", "));
+    kernel.name.error(format!(
+        "nothing is launched: give `--launch '{example}'` or a `// litmus: launch` line"
+    ))
 }
 
 /// `x`, `out[3]` or `&x`, in the condition of a `.ptx` file.

@@ -6,7 +6,9 @@ use cpp_demangle::{DemangleOptions, Symbol};
 pub fn function_name(symbol: &str) -> String {
     let symbol = without_file_prefix(symbol).unwrap_or(symbol);
     let options = DemangleOptions::new().no_params().no_return_type();
-    let demangled = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok());
+    let demangled = symbol
+        .starts_with("_Z")
+        .then(|| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok());
     let name = demangled.flatten().unwrap_or_else(|| symbol.into());
     let private = name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::"));
     private.map_or(&*name, |(_, rest)| rest).replace("(anonymous namespace)::", "")

@@ -60,7 +60,9 @@ impl<'a> Module<'a> {
     fn directive(&mut self, cursor: &mut Cursor<'a>) -> Result<(), Error> {
         let start = cursor.peek().offset;
         let mut external = false;
-        while cursor.at(".") && ["visible", "weak", "common", "extern"].contains(&cursor.peek_ahead(1).text) {
+        while cursor.at(".")
+            && ["visible", "weak", "common", "extern"].contains(&cursor.peek_ahead(1).text)
+        {
             cursor.bump();
             external |= cursor.bump().text == "extern";
         }
@@ -112,7 +114,12 @@ impl<'a> Module<'a> {
         Ok(())
     }
 
-    fn routine(&mut self, cursor: &mut Cursor<'a>, start: usize, is_kernel: bool) -> Result<(), Error> {
+    fn routine(
+        &mut self,
+        cursor: &mut Cursor<'a>,
+        start: usize,
+        is_kernel: bool,
+    ) -> Result<(), Error> {
         let declarations = |cursor: &mut Cursor<'a>| match cursor.eat("(") {
             true => cursor.list(")", Declaration::parse),
             false => Ok(Vec::new()),
@@ -159,7 +166,11 @@ fn bounds(cursor: &mut Cursor) -> Result<Bounds, Error> {
             "reqntid" => bounds.block = Some(shape(cursor)?),
             "maxntid" => bounds.largest_block = Some(shape(cursor)?),
             "reqnctapercluster" => bounds.cluster = Some(shape(cursor)?),
-            "minnctapersm" | "maxnctapersm" | "maxnreg" | "maxclusterrank" | "abi_preserve"
+            "minnctapersm"
+            | "maxnctapersm"
+            | "maxnreg"
+            | "maxclusterrank"
+            | "abi_preserve"
             | "abi_preserve_control" => _ = cursor.number()?,
             "explicitcluster" | "noreturn" => {}
             "pragma" => skip_statement(cursor)?,

@@ -28,7 +28,8 @@ fn find(options: &Options) -> Result<PathBuf, Error> {
     let on_path = std::env::var_os("PATH").map(|paths| std::env::split_paths(&paths).collect_vec());
     let toolkit = std::env::var_os("CUDA_PATH").map(|root| Path::new(&root).join("bin"));
     let name = format!("nvcc{}", std::env::consts::EXE_SUFFIX);
-    let mut candidates = on_path.into_iter().flatten().chain(toolkit).map(|folder| folder.join(&name));
+    let mut candidates =
+        on_path.into_iter().flatten().chain(toolkit).map(|folder| folder.join(&name));
     candidates.find(|nvcc| nvcc.is_file()).ok_or_else(|| Error::new(HOW_TO_GET_IT))
 }
 
@@ -79,7 +80,8 @@ impl<'c> Compiler<'c> {
     fn complaint(&self, said: &str, sources: &[SourceFile]) -> Error {
         let said = said.replace(&*self.folder.path().to_string_lossy(), "");
         let first = said.lines().find(|line| line.contains("error")).unwrap_or_default();
-        let paths = std::iter::once(self.path).chain(sources[1..].iter().map(|source| &*source.path));
+        let paths =
+            std::iter::once(self.path).chain(sources[1..].iter().map(|source| &*source.path));
         let located = paths.zip(0..).find_map(|(path, file)| {
             let rest = first.rsplit_once(path)?.1.strip_prefix(['(', ':'])?;
             let line = rest.split([')', ':']).next()?.parse().ok()?;
@@ -87,6 +89,7 @@ impl<'c> Compiler<'c> {
             Some(Error::at(Span { file, line, ..Span::default() }, format!("nvcc: {message}")))
         });
         let lines = said.lines().filter(|line| !line.trim().is_empty());
-        located.unwrap_or_else(|| Error::new(format!("nvcc failed:\n{}", lines.take(20).join("\n"))))
+        located
+            .unwrap_or_else(|| Error::new(format!("nvcc failed:\n{}", lines.take(20).join("\n"))))
     }
 }

@@ -69,7 +69,8 @@ impl Path {
 
     /// Bytes that nothing wrote are 0.
     pub fn read(&self, address: u64, ty: Type) -> Result<Value, Error> {
-        let parts = (0..u64::from(ty.bytes())).map(|index| (index, self.bytes.get(&(address + index))));
+        let parts =
+            (0..u64::from(ty.bytes())).map(|index| (index, self.bytes.get(&(address + index))));
         let whole = self.bytes.get(&address).map(|part| &part.0);
         let mut bits = 0;
         for (index, part) in parts {
@@ -120,13 +121,16 @@ impl Evaluator<'_> {
         for depot in &kernel.depots {
             registers[depot.base.index()] = Value::Constant(depot.address);
         }
-        let mut paths = vec![Path { pc: 0, registers, bytes: FxHashMap::default(), decisions: Vec::new() }];
+        let mut paths =
+            vec![Path { pc: 0, registers, bytes: FxHashMap::default(), decisions: Vec::new() }];
         let mut steps = 0;
         while let Some(mut path) = paths.pop() {
-            while let Some((op, _)) = kernel.code.ops.get(path.pc).filter(|(op, _)| *op != Op::Exit) {
+            while let Some((op, _)) = kernel.code.ops.get(path.pc).filter(|(op, _)| *op != Op::Exit)
+            {
                 path.pc += 1;
                 let fork = self.step(&mut path, op)?;
-                steps += 1 + fork.as_ref().map_or(0, |fork| fork.registers.len() + fork.decisions.len());
+                steps +=
+                    1 + fork.as_ref().map_or(0, |fork| fork.registers.len() + fork.decisions.len());
                 paths.extend(fork);
                 if steps > limits::EVALUATION_STEPS {
                     let limit = limits::EVALUATION_STEPS;
@@ -149,8 +153,11 @@ impl Evaluator<'_> {
             Op::Compute { destination, function, ty, operands } => {
                 let used = operands.iter().rposition(|&operand| operand != Operand::UNUSED);
                 let operands = operands.map(|operand| path.value(operand));
-                let count = used.unwrap_or(0).max(usize::from(matches!(function, Function::Compare(_)))) + 1;
-                path.registers[destination.index()] = Value::apply(function, ty, &operands[..count])?;
+                let count =
+                    used.unwrap_or(0).max(usize::from(matches!(function, Function::Compare(_))))
+                        + 1;
+                path.registers[destination.index()] =
+                    Value::apply(function, ty, &operands[..count])?;
             }
             Op::Branch { test: None, target } => path.pc = target as usize,
             Op::Branch { test: Some(test), target } => {
@@ -182,7 +189,9 @@ impl Evaluator<'_> {
                 path.bytes.extend(parts.map(|index| (address + index, (value.clone(), index))));
             }
             Op::Fence { .. } => {}
-            Op::Unsupported(ref what) => return Err(Error::new(format!("`{what}` is not supported"))),
+            Op::Unsupported(ref what) => {
+                return Err(Error::new(format!("`{what}` is not supported")));
+            }
             _ => return Err(Error::new("it does more than read memory and compute")),
         }
         Ok(None)
@@ -191,7 +200,9 @@ impl Evaluator<'_> {
     fn global(&mut self, address: u64, ty: Type) -> Result<Value, Error> {
         let inside = |&(id, offset): &(_, i64)| {
             let variable = self.memory.variable(id);
-            variable.space == Space::Global && offset >= 0 && offset as u64 + u64::from(ty.bytes()) <= variable.bytes
+            variable.space == Space::Global
+                && offset >= 0
+                && offset as u64 + u64::from(ty.bytes()) <= variable.bytes
         };
         let (id, offset) = self.memory.nearest(address).filter(inside).ok_or_else(|| {
             Error::new("it reads outside the bounds of every variable in global memory")
@@ -201,10 +212,15 @@ impl Evaluator<'_> {
         match &mut self.globals {
             Globals::Initial => Ok(initial),
             _ if variable.constant => Ok(initial),
-            Globals::Unknown => Err(Error::new(format!("an earlier launch may change `{}`", variable.name))),
+            Globals::Unknown => {
+                Err(Error::new(format!("an earlier launch may change `{}`", variable.name)))
+            }
             Globals::Final(columns) => {
-                let subject = Subject::Memory(Place { variable: id, owner: 0, offset: offset as u32 });
-                let same = |column: &Observed| column.subject == subject && column.ty.bytes() == ty.bytes();
+                let subject =
+                    Subject::Memory(Place { variable: id, owner: 0, offset: offset as u32 });
+                let same = |column: &Observed| {
+                    column.subject == subject && column.ty.bytes() == ty.bytes()
+                };
                 let index = columns.iter().position(same).unwrap_or_else(|| {
                     columns.push(Observed { name: String::new(), subject, ty: ty.signed() });
                     columns.len() - 1

@@ -74,7 +74,10 @@ impl<'h> Harness<'h> {
 
     /// nvcc reports an error in `code` at the line that it came from.
     fn add(&mut self, span: Span, code: &str) {
-        let path = self.paths[span.file as usize].replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+        let path = self.paths[span.file as usize]
+            .replace('\\', "\\\\")
+            .replace('"', "\\\"")
+            .replace('\n', "\\n");
         _ = writeln!(self.source, "\n#line {} \"{path}\"\n{code}\n", span.line);
     }
 
@@ -122,7 +125,11 @@ impl<'h> Harness<'h> {
             if !pieces.iter().any(is_cut) || pieces.iter().any(|piece| piece.text == "?") {
                 return Ok(None);
             }
-            pieces.split(is_cut).map(|part| self.cut(joined(text, part)?, nesting)).try_collect().map(Some)
+            pieces
+                .split(is_cut)
+                .map(|part| self.cut(joined(text, part)?, nesting))
+                .try_collect()
+                .map(Some)
         };
         let shape = if let Some(parts) = parts(["||", "\\/"])? {
             Shape::Any(parts)
@@ -131,7 +138,9 @@ impl<'h> Harness<'h> {
         } else {
             match pieces[..] {
                 [only] if only.text.starts_with('(') => self.cut(inside(only)?, nesting)?,
-                [not, only] if ["!", "~", "not"].contains(&not.text) && only.text.starts_with('(') => {
+                [not, only]
+                    if ["!", "~", "not"].contains(&not.text) && only.text.starts_with('(') =>
+                {
                     Shape::Not(Box::new(self.cut(only, nesting)?))
                 }
                 _ => Shape::Atom(self.atom(joined(text, &pieces)?, &pieces)?),
@@ -147,20 +156,36 @@ impl<'h> Harness<'h> {
         }
         let angled = ["<", ">"].iter().all(|angle| pieces.iter().any(|piece| piece.text == *angle));
         let in_path = |piece: &Token| {
-            piece.kind == Kind::Word || piece.text.starts_with('[') || [".", "::"].contains(&piece.text)
+            piece.kind == Kind::Word
+                || piece.text.starts_with('[')
+                || [".", "::"].contains(&piece.text)
         };
         let is_path = |operand: &&[Token]| {
-            let words_apart = operand.windows(2).all(|pair| pair.iter().any(|p| p.kind != Kind::Word));
-            !angled && operand.first().is_some_and(|first| first.kind == Kind::Word)
-                && words_apart && operand.iter().all(in_path)
+            let words_apart =
+                operand.windows(2).all(|pair| pair.iter().any(|p| p.kind != Kind::Word));
+            !angled
+                && operand.first().is_some_and(|first| first.kind == Kind::Word)
+                && words_apart
+                && operand.iter().all(in_path)
         };
-        let operands = pieces.split(|piece| piece.kind == Kind::Symbol && !in_path(piece) && !piece.text.starts_with(['(', '{']) && piece.text != "->");
-        let paths: Vec<Token> = operands.filter(is_path).map(|path| joined(text, path)).try_collect()?;
+        let operands = pieces.split(|piece| {
+            piece.kind == Kind::Symbol
+                && !in_path(piece)
+                && !piece.text.starts_with(['(', '{'])
+                && piece.text != "->"
+        });
+        let paths: Vec<Token> =
+            operands.filter(is_path).map(|path| joined(text, path)).try_collect()?;
         let sign = |(path, word): (&Token, u32)| {
             format!(" {PREFIX}out[{word}] = __warpfence_sign<decltype({})>::code;", path.text)
         };
-        let body = format!("{PREFIX}out[0] = bool({});", text.text) + &paths.iter().zip(1..).map(sign).join("");
-        Ok(Atom { kernel: self.kernel(text.span, &format!("int *{PREFIX}out"), &body), text, paths })
+        let body = format!("{PREFIX}out[0] = bool({});", text.text)
+            + &paths.iter().zip(1..).map(sign).join("");
+        Ok(Atom {
+            kernel: self.kernel(text.span, &format!("int *{PREFIX}out"), &body),
+            text,
+            paths,
+        })
     }
 
     /// An atom for each name of `[x; out[1]]`.
@@ -168,8 +193,12 @@ impl<'h> Harness<'h> {
         text.cursor().expect("[")?;
         let list = inside(text)?;
         let pieces = pieces(list)?;
-        let names = pieces.split(|piece| [";", ","].contains(&piece.text)).filter(|name| !name.is_empty());
-        names.map(|name| self.atom(joined(list, name)?, name).map(Shape::Atom)).try_collect().map(Shape::All)
+        let names =
+            pieces.split(|piece| [";", ","].contains(&piece.text)).filter(|name| !name.is_empty());
+        names
+            .map(|name| self.atom(joined(list, name)?, name).map(Shape::Atom))
+            .try_collect()
+            .map(Shape::All)
     }
 }
 
@@ -187,13 +216,16 @@ fn pieces(text: Token) -> Result<Vec<Token>, Error> {
 
 /// Consecutive pieces of `text`, as one.
 fn joined<'a>(text: Token<'a>, pieces: &[Token<'a>]) -> Result<Token<'a>, Error> {
-    let (first, last) = pieces.first().zip(pieces.last()).ok_or_else(|| text.error("an operand is missing"))?;
+    let (first, last) =
+        pieces.first().zip(pieces.last()).ok_or_else(|| text.error("an operand is missing"))?;
     let text = &text.text[first.offset..last.offset + last.text.len()];
     Ok(Token { text, span: Span { length: text.chars().count() as u32, ..first.span }, ..*first })
 }
 
 /// What stands between the brackets of one piece.
 fn inside(piece: Token) -> Result<Token, Error> {
-    let text = piece.text[1..].strip_suffix([')', ']']).ok_or_else(|| piece.error("the brackets do not match"))?;
+    let text = piece.text[1..]
+        .strip_suffix([')', ']'])
+        .ok_or_else(|| piece.error("the brackets do not match"))?;
     Ok(Token { text, span: Span { column: piece.span.column + 1, ..piece.span }, ..piece })
 }

@@ -35,27 +35,41 @@ pub fn parse<'a>(
     program.dialect = Dialect::CudaSource;
     if directives.launches.is_empty() {
         let example = "kernel<<<2, 32>>>(ARGUMENTS)";
-        return Err(Error::new(format!("nothing is launched: add `// litmus: launch {example}` or give `--launch '{example}'`")));
+        return Err(Error::new(format!(
+            "nothing is launched: add `// litmus: launch {example}` or give `--launch '{example}'`"
+        )));
     }
     let path = std::path::absolute(&program.sources[0].path).unwrap_or_default();
     let path = path.to_string_lossy();
     let others = program.sources[1..].iter().map(|source| &*source.path);
     let mut harness = Harness::new(text, std::iter::once(&*path).chain(others).collect());
-    let launches: Vec<_> = directives.launches.iter().cloned().map(LaunchText::parse).try_collect()?;
+    let launches: Vec<_> =
+        directives.launches.iter().cloned().map(LaunchText::parse).try_collect()?;
     let launchers = launches.iter().map(|launch| harness.launch(launch)).collect_vec();
-    let locations = directives.locations.as_mut().map(|cursor| harness.locations(cursor.rest())).transpose()?;
-    let filter = directives.filter.as_mut().map(|cursor| harness.formula(cursor.rest())).transpose()?;
+    let locations =
+        directives.locations.as_mut().map(|cursor| harness.locations(cursor.rest())).transpose()?;
+    let filter =
+        directives.filter.as_mut().map(|cursor| harness.formula(cursor.rest())).transpose()?;
     let mut claim = None;
     if let Some(cursor) = &mut directives.condition {
-        let (first, quantifier, formula) = (cursor.peek(), condition::quantifier(cursor)?, cursor.rest());
-        claim = Some((quantifier, harness.formula(formula)?, one_line(formula.text), cursor.since(first).span));
+        let (first, quantifier, formula) =
+            (cursor.peek(), condition::quantifier(cursor)?, cursor.rest());
+        claim = Some((
+            quantifier,
+            harness.formula(formula)?,
+            one_line(formula.text),
+            cursor.since(first).span,
+        ));
     }
 
     let compiler = Compiler::new(&harness.source, &path, options)?;
     let (plain, fast) = std::thread::scope(|scope| {
         let compile = |optimise| compiler.compile(optimise, &program.sources);
         let fast = (purpose == Purpose::Timing).then(|| scope.spawn(move || compile(true)));
-        (compile(false), fast.map(|fast| fast.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))))
+        (
+            compile(false),
+            fast.map(|fast| fast.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+        )
     });
     let (plain, fast) = (plain?, fast.transpose()?.unwrap_or_default());
 
@@ -69,7 +83,8 @@ pub fn parse<'a>(
     locations.map(|shape| reader.formula(&shape)).transpose()?;
     program.filter = filter.map(|shape| reader.formula(&shape)).transpose()?;
     if let Some((quantifier, shape, text, span)) = claim {
-        program.condition = Some(Condition { quantifier, formula: reader.formula(&shape)?, text, span });
+        program.condition =
+            Some(Condition { quantifier, formula: reader.formula(&shape)?, text, span });
     }
     program.observed = reader.observed;
     name_columns(&mut linker, program);
@@ -86,10 +101,16 @@ fn in_generated_ptx(error: Error) -> Error {
 
 /// The driver would need the device runtime to load our launching kernels.
 fn without_harness(ptx: &str, module: &Module) -> String {
-    let ours = module.functions.values().filter(|routine| routine.name.text.starts_with(harness::PREFIX));
+    let ours =
+        module.functions.values().filter(|routine| routine.name.text.starts_with(harness::PREFIX));
     let gaps = ours.map(|routine| routine.extent.clone()).sorted_by_key(|gap| gap.start);
     let edges = gaps.flat_map(|gap| [gap.start, gap.end]);
-    std::iter::once(0).chain(edges).chain([ptx.len()]).tuples().map(|(start, end)| &ptx[start..end]).collect()
+    std::iter::once(0)
+        .chain(edges)
+        .chain([ptx.len()])
+        .tuples()
+        .map(|(start, end)| &ptx[start..end])
+        .collect()
 }
 
 /// Names by its place each column that the condition reached through a call or a pointer.
@@ -100,7 +121,9 @@ fn name_columns(linker: &mut Linker, program: &mut Program) {
         let Subject::Memory(place) = column.subject else { continue };
         let variable = linker.memory.variable(place.variable);
         let whole = variable.bytes == u64::from(column.ty.bytes());
-        if whole || untyped.contains(&place.variable) && variable.element.bytes() == column.ty.bytes() {
+        if whole
+            || untyped.contains(&place.variable) && variable.element.bytes() == column.ty.bytes()
+        {
             linker.memory.set_element(place.variable, column.ty);
         }
         if column.name.is_empty() {
@@ -115,15 +138,23 @@ fn read_headers(program: &mut Program) -> Result<(), Error> {
     let files = code.flat_map(|instruction| instruction.origin.frames()).map(|span| span.file);
     for file in files.unique().collect_vec() {
         let source = &mut program.sources[file as usize];
-        let readable = |file: std::fs::Metadata| file.is_file() && file.len() <= limits::FILE_BYTES as u64;
+        let readable =
+            |file: std::fs::Metadata| file.is_file() && file.len() <= limits::FILE_BYTES as u64;
         if file == 0 || !std::fs::metadata(&source.path).is_ok_and(readable) {
             continue;
         }
-        source.text = String::from_utf8_lossy(&std::fs::read(&source.path).unwrap_or_default()).into();
+        source.text =
+            String::from_utf8_lossy(&std::fs::read(&source.path).unwrap_or_default()).into();
         if source.text.contains("litmus:") {
             let here = |span| Span { file, ..span };
-            let directives = Directives::read(&source.text, 0).map_err(|error| Error { span: error.span.map(here), ..error })?;
-            program.waivers.extend(directives.waivers.iter().map(|&waiver| Waiver { span: here(waiver.span), ..waiver }));
+            let directives = Directives::read(&source.text, 0)
+                .map_err(|error| Error { span: error.span.map(here), ..error })?;
+            program.waivers.extend(
+                directives
+                    .waivers
+                    .iter()
+                    .map(|&waiver| Waiver { span: here(waiver.span), ..waiver }),
+            );
         }
     }
     Ok(())
@@ -142,7 +173,8 @@ fn unevaluated(text: Token) -> impl Fn(Error) -> Error {
 
 impl Reader<'_, '_> {
     fn assemble(&mut self, kernel: &str, arguments: &[Vec<u8>]) -> Result<Inlined, Error> {
-        let kernel = self.module.functions.get(kernel).ok_or_else(|| Error::new("nvcc left it out"))?;
+        let kernel =
+            self.module.functions.get(kernel).ok_or_else(|| Error::new("nvcc left it out"))?;
         let start = Start { arguments, dynamic_shared_bytes: 0, is_harness: true };
         Ok(inline::inline(self.module, self.linker, kernel, start)?.0)
     }
@@ -155,12 +187,19 @@ impl Reader<'_, '_> {
             ended.push(path);
             Ok(())
         };
-        Evaluator { memory: &self.linker.memory, globals }.run(&launcher, keep).map_err(unevaluated(launch.whole))?;
-        let read = |address, ty| ended[0].read(address, ty).ok().and_then(|value| value.constant()).unwrap_or(0);
+        Evaluator { memory: &self.linker.memory, globals }
+            .run(&launcher, keep)
+            .map_err(unevaluated(launch.whole))?;
+        let read = |address, ty| {
+            ended[0].read(address, ty).ok().and_then(|value| value.constant()).unwrap_or(0)
+        };
         let symbol = self.linker.function_at(read(LAUNCH_RECORD, Type::U64));
         let kernel = symbol.and_then(|symbol| self.module.functions.get(symbol));
-        let kernel = kernel.ok_or_else(|| launch.kernel.error("this file does not define the kernel"))?;
-        let shape = |field: u64| [0, 4, 8].map(|axis| read(LAUNCH_RECORD + 16 * field + axis, Type::U32) as u32);
+        let kernel =
+            kernel.ok_or_else(|| launch.kernel.error("this file does not define the kernel"))?;
+        let shape = |field: u64| {
+            [0, 4, 8].map(|axis| read(LAUNCH_RECORD + 16 * field + axis, Type::U32) as u32)
+        };
         let mut end = LAUNCH_ARGUMENTS;
         let arguments = kernel.parameters.iter().map(|parameter| {
             let start = end.next_multiple_of(parameter.alignment);
@@ -174,8 +213,12 @@ impl Reader<'_, '_> {
         Ok(match shape {
             Shape::Atom(atom) => self.atom(atom).map_err(unevaluated(atom.text))?,
             Shape::Not(inner) => Formula::Not(Box::new(self.formula(inner)?)),
-            Shape::All(parts) => Formula::All(parts.iter().map(|part| self.formula(part)).try_collect()?),
-            Shape::Any(parts) => Formula::Any(parts.iter().map(|part| self.formula(part)).try_collect()?),
+            Shape::All(parts) => {
+                Formula::All(parts.iter().map(|part| self.formula(part)).try_collect()?)
+            }
+            Shape::Any(parts) => {
+                Formula::Any(parts.iter().map(|part| self.formula(part)).try_collect()?)
+            }
         })
     }
 
@@ -183,13 +226,16 @@ impl Reader<'_, '_> {
         let kernel = self.assemble(&atom.kernel, &[LAUNCH_RECORD.to_le_bytes().into()])?;
         let known = self.observed.len();
         let (mut ways, mut signs) = (Vec::new(), Vec::new());
-        let mut evaluator = Evaluator { memory: &self.linker.memory, globals: Globals::Final(&mut self.observed) };
+        let mut evaluator =
+            Evaluator { memory: &self.linker.memory, globals: Globals::Final(&mut self.observed) };
         evaluator.run(&kernel, &mut |path: Path| {
             let word = |index: usize| path.read(LAUNCH_RECORD + 4 * index as u64, Type::U32);
             signs = (1..=atom.paths.len()).map(word).try_collect()?;
             match word(0)? {
                 Value::Constant(0) => {}
-                truth => ways.push(Formula::All(path.conditions().chain([Formula::Holds(truth.term())]).collect())),
+                truth => ways.push(Formula::All(
+                    path.conditions().chain([Formula::Holds(truth.term())]).collect(),
+                )),
             }
             Ok(())
         })?;
@@ -202,10 +248,10 @@ impl Reader<'_, '_> {
     /// Gives `path` to the new column in its variable, if there is only one that it can be.
     fn name_column(&mut self, known: usize, path: &str, sign: Option<u64>) {
         let root = path.split(['[', '.']).next().and_then(|root| root.rsplit("::").next());
-        let in_root = |column: &&mut Observed| {
-            matches!(column.subject, Subject::Memory(place) if Some(&*self.linker.memory.variable(place.variable).name) == root.map(str::trim))
+        let in_root = |column: &&mut Observed| matches!(column.subject, Subject::Memory(place) if Some(&*self.linker.memory.variable(place.variable).name) == root.map(str::trim));
+        let Ok(column) = self.observed[known..].iter_mut().filter(in_root).exactly_one() else {
+            return;
         };
-        let Ok(column) = self.observed[known..].iter_mut().filter(in_root).exactly_one() else { return };
         if column.name.is_empty() && sign != Some(0) || column.ty.is_float() {
             column.name = one_line(path);
         }

@@ -180,7 +180,12 @@ impl<'a> Assembler<'a> {
     }
 
     /// Assembles a kernel, whose `ret` is an exit.
-    pub fn kernel(&mut self, names: &mut dyn Names<'a>, parameters: Scope<'a>, items: &[Item<'a>]) -> Result<(), Error> {
+    pub fn kernel(
+        &mut self,
+        names: &mut dyn Names<'a>,
+        parameters: Scope<'a>,
+        items: &[Item<'a>],
+    ) -> Result<(), Error> {
         self.scopes = vec![parameters];
         self.block(names, items)
     }
