@@ -1,72 +1,101 @@
 //! Binary relations over the events of one execution.
 
 use std::collections::VecDeque;
-use std::ops::{BitAnd, BitOr};
-
-use fixedbitset::FixedBitSet;
+use std::ops::{BitAnd, BitOr, Range};
 
 use super::EventId;
 
+const WORD: usize = u64::BITS as usize;
+
+/// A matrix of bits, with a row of successors for each event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relation {
-    successors: Vec<FixedBitSet>,
+    events: usize,
+    words: Vec<u64>,
 }
 
 impl Relation {
     pub fn new(events: usize, pairs: impl IntoIterator<Item = (EventId, EventId)>) -> Self {
-        let mut successors = vec![FixedBitSet::with_capacity(events); events];
-        for (a, b) in pairs {
-            successors[a.index()].insert(b.index());
-        }
-        Relation { successors }
+        let mut relation = Relation { events, words: vec![0; events * events.div_ceil(WORD)] };
+        pairs.into_iter().for_each(|(a, b)| relation.insert(a, b));
+        relation
     }
 
+    #[inline]
+    fn row(&self, event: EventId) -> Range<usize> {
+        let width = self.events.div_ceil(WORD);
+        event.index() * width..(event.index() + 1) * width
+    }
+
+    fn all(&self) -> impl Iterator<Item = EventId> + use<> {
+        (0..self.events).map(EventId::new)
+    }
+
+    #[inline]
+    fn insert(&mut self, a: EventId, b: EventId) {
+        let word = self.row(a).start + b.index() / WORD;
+        self.words[word] |= 1 << (b.index() % WORD);
+    }
+
+    #[inline]
     pub fn contains(&self, a: EventId, b: EventId) -> bool {
-        self.successors[a.index()].contains(b.index())
+        self.words[self.row(a).start + b.index() / WORD] >> (b.index() % WORD) & 1 == 1
     }
 
+    #[inline]
     pub fn successors(&self, a: EventId) -> impl Iterator<Item = EventId> {
-        self.successors[a.index()].ones().map(EventId::new)
+        let (row, mut word) = (&self.words[self.row(a)], 0);
+        let mut bits = row[0];
+        std::iter::from_fn(move || {
+            while bits == 0 {
+                word += 1;
+                bits = *row.get(word)?;
+            }
+            let successor = word * WORD + bits.trailing_zeros() as usize;
+            bits &= bits - 1;
+            Some(EventId::new(successor))
+        })
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = (EventId, EventId)> {
-        let events = (0..self.successors.len()).map(EventId::new);
-        events.flat_map(|a| self.successors(a).map(move |b| (a, b)))
+        self.all().flat_map(|a| self.successors(a).map(move |b| (a, b)))
     }
 
     pub fn filter(&self, keep: impl Fn(EventId, EventId) -> bool) -> Relation {
-        Relation::new(self.successors.len(), self.pairs().filter(|&(a, b)| keep(a, b)))
+        Relation::new(self.events, self.pairs().filter(|&(a, b)| keep(a, b)))
     }
 
     pub fn inverse(&self) -> Relation {
-        Relation::new(self.successors.len(), self.pairs().map(|(a, b)| (b, a)))
+        Relation::new(self.events, self.pairs().map(|(a, b)| (b, a)))
     }
 
     /// `self ; next`
     pub fn then(&self, next: &Relation) -> Relation {
-        let mut result = Relation::new(self.successors.len(), []);
-        for (a, b) in self.pairs() {
-            result.successors[a.index()].union_with(&next.successors[b.index()]);
-        }
+        let mut result = Relation::new(self.events, []);
+        self.pairs().for_each(|(a, b)| {
+            self.row(a)
+                .zip(self.row(b))
+                .for_each(|(to, from)| result.words[to] |= next.words[from]);
+        });
         result
     }
 
     /// `self?`
     pub fn optional(&self) -> Relation {
         let mut result = self.clone();
-        for (event, row) in result.successors.iter_mut().enumerate() {
-            row.insert(event);
-        }
+        self.all().for_each(|event| result.insert(event, event));
         result
     }
 
     /// `self+`
     pub fn closure(&self) -> Relation {
         let mut result = self.clone();
-        for middle in 0..result.successors.len() {
-            let onward = result.successors[middle].clone();
-            for row in result.successors.iter_mut().filter(|row| row.contains(middle)) {
-                row.union_with(&onward);
+        for middle in self.all().filter(|&middle| self.successors(middle).next().is_some()) {
+            for event in self.all() {
+                if result.contains(event, middle) {
+                    let words = self.row(event).zip(self.row(middle));
+                    words.for_each(|(to, from)| result.words[to] |= result.words[from]);
+                }
             }
         }
         result
@@ -74,7 +103,7 @@ impl Relation {
 
     /// A shortest path of one or more steps, with both its ends.
     pub fn path(&self, from: EventId, to: EventId) -> Option<Vec<EventId>> {
-        let mut reached_from = vec![None; self.successors.len()];
+        let mut reached_from = vec![None; self.events];
         let mut queue = VecDeque::from([from]);
         while let Some(here) = queue.pop_front() {
             if self.contains(here, to) {
@@ -96,15 +125,12 @@ impl Relation {
     /// A shortest cycle, with its first event repeated at the end.
     pub fn cycle(&self) -> Option<Vec<EventId>> {
         let closure = self.closure();
-        let events = (0..self.successors.len()).map(EventId::new);
-        let cyclic = events.filter(|&event| closure.contains(event, event));
+        let cyclic = self.all().filter(|&event| closure.contains(event, event));
         cyclic.filter_map(|event| self.path(event, event)).min_by_key(Vec::len)
     }
 
-    fn combine(mut self, other: &Relation, merge: fn(&mut FixedBitSet, &FixedBitSet)) -> Relation {
-        for (row, other) in self.successors.iter_mut().zip(&other.successors) {
-            merge(row, other);
-        }
+    fn combine(mut self, other: &Relation, merge: impl Fn(u64, u64) -> u64) -> Relation {
+        self.words.iter_mut().zip(&other.words).for_each(|(own, &other)| *own = merge(*own, other));
         self
     }
 }
@@ -113,7 +139,7 @@ impl BitOr<&Relation> for Relation {
     type Output = Relation;
 
     fn bitor(self, other: &Relation) -> Relation {
-        self.combine(other, FixedBitSet::union_with)
+        self.combine(other, u64::bitor)
     }
 }
 
@@ -121,6 +147,6 @@ impl BitAnd<&Relation> for Relation {
     type Output = Relation;
 
     fn bitand(self, other: &Relation) -> Relation {
-        self.combine(other, FixedBitSet::intersect_with)
+        self.combine(other, u64::bitand)
     }
 }
