@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod console;
 mod explain;
+mod fuzz;
 mod input;
 mod options;
 mod report;
@@ -43,6 +44,8 @@ enum Command {
     Explain(explain::Args),
     /// Turn a folder of tests into a page of guarantees
     Report(report::Args),
+    /// Vary the orderings of one test, or hold warpfence itself to its properties on random tests
+    Fuzz(fuzz::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -53,6 +56,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, console),
         Command::Explain(args) => explain::run(&args, console),
         Command::Report(args) => report::run(&args, console),
+        Command::Fuzz(args) => fuzz::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

@@ -36,14 +36,9 @@ impl fmt::Display for Litmus {
             columns.push(std::mem::take(&mut printer.cells));
             registers.extend(printer.registers.iter().map(|r| format!("P{index}:r{r}=0;")));
         }
-        let mut asked =
-            self.clone().question().map(|(name, value)| format!("{name} == {value}")).collect_vec();
-        printer.locations.extend(self.asked.iter().map(|asked| asked.0));
-        if asked.is_empty() {
-            let location = printer.locations.first().copied().unwrap_or_default();
-            printer.locations.insert(location);
-            asked.push(format!("{} == 0", location_name(location)));
-        }
+        let mut test = self.clone();
+        let asked = test.question().map(|(name, value)| format!("{name} == {value}")).collect_vec();
+        printer.locations.extend(test.asked.iter().map(|asked| asked.0));
         let locations = printer.locations.iter().map(|&at| format!("{}=0;", location_name(at)));
         let aliases = printer.aliases.into_iter().map(|alias| alias.1);
         writeln!(

@@ -161,8 +161,11 @@ impl Litmus {
         xxhash_rust::xxh3::xxh3_64(self.name.as_bytes()) as usize
     }
 
-    /// The name and value of each variable in the condition.
+    /// The name and value of each variable in the condition. One that names none is given `x`.
     pub(super) fn question(&mut self) -> impl Iterator<Item = (String, &mut i64)> {
+        if self.asked.is_empty() && self.threads.iter().all(|thread| thread.asked.is_empty()) {
+            self.asked.push((0, 0));
+        }
         let registers = self.threads.iter_mut().enumerate().flat_map(|(index, thread)| {
             thread
                 .asked

@@ -2,10 +2,12 @@
 
 mod behaviour;
 mod brute;
+mod campaign;
 mod columns;
 mod cycle;
 mod litmus;
 mod palette;
+mod property;
 mod random;
 mod rewrite;
 mod shape;
@@ -16,7 +18,9 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 pub use behaviour::Behaviour;
 pub use brute::{BruteForce, Refusal};
+pub use campaign::{Campaign, Difference, Tally};
 pub use litmus::{Column, Guard, Litmus, Rendezvous, Statement, Target, Update, Value};
+pub use property::{Failure, Property, Trial};
 pub use shape::{Feature, Shape};
 pub use shrink::Shrink;
 
