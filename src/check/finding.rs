@@ -4,15 +4,15 @@ use itertools::Itertools;
 
 use super::grade::Grader;
 use super::link::{Analysis, Diagnosis};
-use super::scene::{Scene, line_at, line_of};
+use super::scene::{Scene, line_at};
 use super::verdict::is_fault;
-use super::{Grade, Missing, Options};
+use super::{Grade, Missing, Options, hang};
 use crate::model::{EventId, Model};
 use crate::program::{
     BadAddress, Condition, Error, FindingKind, Op, Origin, Program, Quantifier, Site, Subject,
     ThreadId,
 };
-use crate::search::{self, Exploration, Fault, Stuck, Waiting, Witness};
+use crate::search::{self, Exploration, Fault, Witness};
 
 /// A place in the source that a finding points at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -138,10 +138,10 @@ fn describe(program: &Program, found: &search::Finding, model: Model) -> Finding
 }
 
 /// The parts of a finding that differ from fault to fault.
-struct Words {
-    title: String,
-    marks: Vec<Mark>,
-    cause: Option<String>,
+pub(super) struct Words {
+    pub title: String,
+    pub marks: Vec<Mark>,
+    pub cause: Option<String>,
 }
 
 impl Words {
@@ -175,7 +175,7 @@ impl Words {
     }
 }
 
-fn mark(program: &Program, site: Site, deed: &str) -> Mark {
+pub(super) fn mark(program: &Program, site: Site, deed: &str) -> Mark {
     Mark {
         origin: program.instruction(site).origin.clone(),
         thread: Some(site.thread),
@@ -191,7 +191,7 @@ fn words(scene: Scene, found: &search::Finding) -> Words {
         &Fault::MixedSizeRace(a, b) => {
             return race(scene, [a, b], "accesses that overlap only in part race on");
         }
-        Fault::Hang(stuck) => return hang(scene, stuck),
+        Fault::Hang(stuck) => return hang::words(scene, stuck),
         Fault::Assertion => match &program.instruction(found.site).op {
             Op::Assert { message, .. } if !message.is_empty() => {
                 (format!("assertion fails: {message}"), "fails here")
@@ -254,61 +254,4 @@ fn race(scene: Scene, accesses: [EventId; 2], title: &str) -> Words {
     });
     let marks = marks.sorted_by_key(|mark| mark.origin.in_user_file()).collect();
     Words { title: format!("{title} `{}`", scene.location(accesses[0])), marks, cause: None }
-}
-
-/// The stuck threads, one for each place in the source, each with the number that wait there.
-pub(super) fn waiting_places<'a>(program: &Program, stuck: &'a [Stuck]) -> Vec<(&'a Stuck, usize)> {
-    let place = |stuck: &Stuck| &program.instruction(stuck.site).origin;
-    let counts = stuck.iter().counts_by(place);
-    stuck.iter().unique_by(|s| place(s)).map(|first| (first, counts[place(first)])).collect()
-}
-
-/// `spins on `flag = 0`` or `waits at a barrier`.
-pub(super) fn waiting_words(scene: Scene, stuck: &Stuck, threads: usize) -> String {
-    let deed = match &stuck.waiting {
-        Waiting::Barrier => "waits for ever".into(),
-        Waiting::Spin(reads) if reads.is_empty() => "spins for ever".into(),
-        Waiting::Spin(reads) => {
-            let values = reads.iter().map(|&read| format!("`{}`", scene.assignment(read)));
-            format!("spins for ever on {}", values.unique().take(4).format(" and "))
-        }
-    };
-    match threads {
-        1 => deed,
-        2 => format!("{deed}, as does 1 other thread"),
-        _ => format!("{deed}, as do {} other threads", threads - 1),
-    }
-}
-
-/// The last write that a spinning read keeps seeing, and the write that this one replaced.
-pub(super) fn last_writes(scene: Scene, read: EventId) -> Option<(EventId, Option<EventId>)> {
-    let last = scene.execution.source_of(read)?;
-    let value = |id| scene.event(id).footprint().map(|footprint| footprint.value);
-    let coherence = scene.execution.edges(crate::model::Edge::Coherence);
-    let earlier = coherence.filter(|&(write, later)| later == last && value(write) != value(last));
-    let replaced = earlier.map(|(write, _)| write).filter(|&w| scene.thread(w).is_some()).max();
-    Some((last, replaced))
-}
-
-fn hang(scene: Scene, stuck: &[Stuck]) -> Words {
-    const MOST_MARKS: usize = 4;
-    let program = scene.program;
-    let places = waiting_places(program, stuck).into_iter().take(MOST_MARKS);
-    let marks = places.map(|(s, count)| mark(program, s.site, &waiting_words(scene, s, count)));
-    let cause = stuck.first().map(|first| match &first.waiting {
-        Waiting::Barrier => format!(
-            "a thread that the barrier at {} waits for never reaches it",
-            line_of(program, first.site)
-        ),
-        Waiting::Spin(reads) => match reads.last().and_then(|&read| last_writes(scene, read)) {
-            Some((last, Some(replaced))) => format!(
-                "{} replaces {}, and nothing writes it again",
-                scene.name_with_value(last),
-                scene.name_with_value(replaced)
-            ),
-            Some((last, None)) => format!("nothing replaces {}", scene.name_with_value(last)),
-            None => "no other thread writes what the loop reads".into(),
-        },
-    });
-    Words { title: "a thread can wait for ever".into(), marks: marks.collect(), cause }
 }

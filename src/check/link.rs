@@ -158,15 +158,7 @@ impl<'a> Analysis<'a> {
                     between.filter(|&f| scene.event(f).is_sc_fence() && self.at_or_before(f, b));
                 match sc.max_by_key(|&fence| scene.event(fence).scope) {
                     Some(fence) => fences.push(fence),
-                    None => links.push(Link {
-                        missing: Missing::ScFence,
-                        at: b,
-                        text: format!(
-                            "no sequentially consistent fence between {} and {}",
-                            scene.name(a),
-                            scene.name(b)
-                        ),
-                    }),
+                    None => links.push(self.no_sc_fence(a, b)),
                 }
                 links.extend(self.across_proxies(a, b));
             }
@@ -174,6 +166,17 @@ impl<'a> Analysis<'a> {
         let pairs = fences.iter().array_combinations();
         links.extend(pairs.filter_map(|[&a, &b]| self.narrow(a, b)).unique_by(|link| link.at));
         Diagnosis { links, events: fences, ..Diagnosis::default() }
+    }
+
+    fn no_sc_fence(&self, a: EventId, b: EventId) -> Link {
+        let Relations { base_causality, program_order, .. } = &self.relations;
+        // A fence stands in one thread: the last one, after the point where the order enters it.
+        let entries = std::iter::once(a).chain(base_causality.successors(a));
+        let entries = entries.filter(|&entry| program_order.contains(entry, b));
+        let entry = entries.max_by_key(|&entry| program_order.successors(entry).count());
+        let [from, to] = [entry.unwrap_or(a), b].map(|id| self.scene.name(id));
+        let text = format!("no sequentially consistent fence between {from} and {to}");
+        Link { missing: Missing::ScFence, at: b, text }
     }
 
     /// What fails to carry order from one access to another, if values flow that way at all.
@@ -326,14 +329,13 @@ impl<'a> Analysis<'a> {
             let text = "no release: a relaxed arrival at the cluster barrier orders nothing".into();
             return Link { missing: Missing::Release, at: a, text };
         }
-        let (one, other) = (scene.thread_name(a), scene.thread_name(b));
         let text = match scope {
-            _ if first.warp == second.warp => format!(
-                "no barrier: {one} and {other} share a warp, but lanes need not run in step"
-            ),
-            Scope::Cta => format!("no barrier: nothing orders {one} and {other} here"),
-            _ => format!("no barrier or flag: nothing orders {one} and {other} here"),
+            _ if first.warp == second.warp => {
+                "no barrier: the threads share a warp, but its lanes need not run in step"
+            }
+            Scope::Cta => "no barrier: nothing makes either thread wait for the other",
+            _ => "no barrier or flag: nothing makes either thread wait for the other",
         };
-        Link { missing: Missing::Barrier, at: a, text }
+        Link { missing: Missing::Barrier, at: a, text: text.into() }
     }
 }

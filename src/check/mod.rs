@@ -21,6 +21,7 @@ mod coverage;
 mod explain;
 mod finding;
 mod grade;
+mod hang;
 mod link;
 mod scene;
 mod timed;

@@ -4,6 +4,7 @@ mod batch;
 mod check;
 mod completions;
 mod console;
+mod examples;
 mod explain;
 mod fuzz;
 mod input;
@@ -46,6 +47,8 @@ enum Command {
     Report(report::Args),
     /// Vary the orderings of one test, or hold warpfence itself to its properties on random tests
     Fuzz(fuzz::Args),
+    /// List the built-in examples, or print one
+    Examples(examples::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -57,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Explain(args) => explain::run(&args, console),
         Command::Report(args) => report::run(&args, console),
         Command::Fuzz(args) => fuzz::run(&args, console),
+        Command::Examples(args) => examples::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

@@ -5,7 +5,7 @@ use serde_json::json;
 use textwrap::core::display_width;
 
 use super::snippet::printable;
-use super::svg::{colour, escape, figure};
+use super::svg::{BOX_CHARACTERS, colour, escape, figure, wrap};
 use super::text::count;
 use crate::check::{Diagram, Explanation, NodeKind};
 
@@ -40,9 +40,8 @@ fn columns(diagram: &Diagram) -> String {
         let arrows = diagram.arrows.iter().filter(|arrow| arrow.from == row);
         let arrows =
             arrows.map(|arrow| format!("-> {} [{}]", arrow.kind.label(), number(arrow.to)));
-        let source = Some(node.source.clone()).filter(|source| !source.is_empty());
-        let details =
-            source.into_iter().chain(node.flaw.map(|it| format!("!! {it}"))).chain(arrows);
+        let source = wrap(&node.source, BOX_CHARACTERS);
+        let details = source.chain(node.flaw.map(|it| format!("!! {it}"))).chain(arrows);
         lines.push((node.column, format!("{tag:<3} {}", node.text)));
         lines.extend(details.map(|detail| (node.column, format!("    {detail}"))));
     }

@@ -18,7 +18,9 @@ const LINE: f32 = 16.0;
 const PAD: f32 = 8.0;
 const TRACK: f32 = 12.0;
 /// Text in a box wraps at this many characters.
-const BOX_CHARACTERS: usize = 36;
+pub(super) const BOX_CHARACTERS: usize = 40;
+/// The longest word that is kept whole.
+const CODE_WORD: usize = 60;
 const INK: &str = "#1f2328";
 const FAINT: &str = "#59636e";
 const RED: &str = "#cf222e";
@@ -43,8 +45,14 @@ pub(super) fn colour(kind: ArrowKind) -> &'static str {
 struct Line(String, &'static str, bool);
 
 fn wrapped(text: &str, characters: usize, fill: &'static str, bold: bool) -> Vec<Line> {
-    let lines = textwrap::wrap(text, characters).into_iter().filter(|line| !line.is_empty());
-    lines.map(|line| Line(line.into(), fill, bold)).collect()
+    wrap(text, characters).map(|line| Line(line, fill, bold)).collect()
+}
+
+/// Breaks text at spaces, and inside a word only if that is far too long for a line.
+pub(super) fn wrap(text: &str, characters: usize) -> impl Iterator<Item = String> {
+    let overlong = text.split(' ').any(|word| word.len() > CODE_WORD);
+    let lines = textwrap::wrap(text, textwrap::Options::new(characters).break_words(overlong));
+    lines.into_iter().filter(|line| !line.is_empty()).map(String::from)
 }
 
 fn lines_of(node: &Node) -> Vec<Line> {

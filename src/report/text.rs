@@ -22,9 +22,9 @@ pub fn check(
 ) -> io::Result<()> {
     let bold = paint.style(Style::new().bold());
     write!(out, "{bold}{}{bold:#}", printable(file))?;
-    match program.description.split_whitespace().join(" ") {
-        description if description.is_empty() => writeln!(out)?,
-        description => writeln!(out, ": {}", printable(&description))?,
+    match program.description.split_inclusive(". ").next() {
+        Some(first_sentence) => writeln!(out, ": {}", printable(first_sentence.trim_end()))?,
+        None => writeln!(out)?,
     }
     let listed =
         report.outcomes.as_ref().filter(|it| !it.is_empty() && !program.observed.is_empty());
@@ -101,7 +101,8 @@ pub(super) fn verdict_words(program: &Program, report: &Report) -> String {
         Verdict::Passed if expected => format!("ok, as expected ({})", words(true)),
         Verdict::Passed => "ok".into(),
     };
-    if report.verdict == Verdict::Passed && !found.is_empty() {
+    let foreseen = |it: &Finding| program.expectations.contains(&Expectation::Finding(it.kind));
+    if report.verdict == Verdict::Passed && !report.findings.iter().all(foreseen) {
         text += &format!(", with {found}");
     }
     if !report.waived.is_empty() {

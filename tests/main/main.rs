@@ -13,3 +13,7 @@ fn shared(path: &str) -> std::path::PathBuf {
     std::path::Path::new(&std::env::var("WARPFENCE_SHARED").expect("set WARPFENCE_SHARED"))
         .join(path)
 }
+mod check;
+mod cli;
+mod docs;
+mod explain;

@@ -13,10 +13,10 @@ use std::cell::LazyCell;
 
 use itertools::Itertools;
 
-use super::finding::{last_writes, of_condition, waiting_places};
+use super::finding::of_condition;
 use super::grade::short_effort;
 use super::scene::Scene;
-use super::{Error, Finding, Options, Report};
+use super::{Error, Finding, Options, Report, hang};
 use crate::model::Model;
 use crate::program::{Condition, FindingKind, Program, Quantifier};
 use crate::search::{self, Fault, Stop, Waiting, Witness};
@@ -124,8 +124,10 @@ fn forbidden(
         .map(|(witness, violation)| chain::explain(program, witness, violation, options.model));
     let mut cases = cases.unique_by(|case| case.steps.clone()).take(MOST_CASES).collect_vec();
     if cases.is_empty() {
-        let step = "The search covered every execution, and none ends with such values. No choice \
-                    of writes for the reads was found that gives them, so no one axiom is to blame.";
+        let step = "The search covered every execution, and none ends with such values. There is \
+                    no chain to show: either no choice of writes for the reads gives them, or only \
+                    one in which an atomic is split (Atomicity, PTX ISA 8.10.3) or a value is its \
+                    own cause (No Thin Air, 8.10.4).";
         cases.push(Explanation { steps: vec![step.into()], ..Explanation::default() });
     }
     let several = cases.len() > 1;
@@ -152,13 +154,14 @@ fn of_finding(program: &Program, finding: &Finding, model: Model) -> Explanation
             sketch.arrow(*a, *b, ArrowKind::Race);
         }
         Some(Fault::Hang(stuck)) => {
-            for (stuck, _) in waiting_places(program, stuck).into_iter().take(finding.marks.len()) {
+            for (stuck, _) in hang::places(program, stuck) {
                 let Waiting::Spin(reads) = &stuck.waiting else { continue };
-                for (&read, (last, replaced)) in
-                    reads.iter().filter_map(|read| Some(read).zip(last_writes(scene, *read)))
-                {
-                    sketch.arrow(last, read, ArrowKind::ReadsFrom);
-                    replaced.inspect(|&write| sketch.arrow(write, last, ArrowKind::Overwritten));
+                for &read in reads {
+                    let history = hang::history(scene, read);
+                    sketch.include(history.iter().copied().chain([read]));
+                    for (&write, &next) in history.iter().tuple_windows() {
+                        sketch.arrow(write, next, ArrowKind::Overwritten);
+                    }
                 }
             }
             steps.extend(finding.cause.clone());

@@ -10,7 +10,7 @@ use crate::model::{Action, Edge, EventId, Model, Relations};
 use crate::program::{Dialect, Order, Origin, Program, Span, ThreadId};
 
 /// An execution with no more events and threads than these is shown whole.
-const WHOLE_EVENTS: usize = 24;
+const WHOLE_EVENTS: usize = 10;
 const WHOLE_THREADS: usize = 4;
 /// Longer lines of code are cut down.
 const CODE_CHARACTERS: usize = 56;
