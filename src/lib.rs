@@ -6,6 +6,7 @@ pub mod check;
 pub mod machine;
 pub mod model;
 pub mod program;
+pub mod repair;
 pub mod report;
 pub mod search;
 pub mod strategy;

@@ -95,7 +95,7 @@ impl Default for Options<'_> {
 
 impl Options<'_> {
     /// A search to the end that lists no outcomes.
-    fn search(&self, program: &Program) -> search::Options {
+    pub(crate) fn search(&self, program: &Program) -> search::Options {
         search::Options {
             model: self.model,
             warps: program.warps.unwrap_or_default(),

@@ -12,8 +12,8 @@ use warpfence::model::Model;
 use warpfence::strategy::{Campaign, Feature, Property, Shape};
 
 use super::input::Shard;
-use super::options::{Format, one_of};
-use super::{Console, Failure, Shared, Status};
+use super::options::one_of;
+use super::{Console, Failure, Format, Input, Shared, Status};
 
 const DEFAULT_TESTS: u64 = 2_000;
 /// How many tests `--differ` lists.
@@ -27,7 +27,7 @@ pub struct Args {
     /// A test whose orders, scopes, fences and placement are to be varied
     #[arg(value_hint = ValueHint::FilePath,
         conflicts_with_all = ["property", "write", "differ", "threads", "accesses", "without", "target"])]
-    pub file: Option<PathBuf>,
+    file: Option<PathBuf>,
 
     /// How many tests or variations [default: 2000 tests, or until --timeout; 200 variations]
     #[arg(short = 'n', long, value_name = "N")]
@@ -101,7 +101,7 @@ impl Args {
         (shard.index as u64..count).step_by(shard.count)
     }
 
-    fn campaign(&self) -> Campaign {
+    fn campaign(&self) -> Result<Campaign, Failure> {
         let usual = Shape::default().without(&self.without);
         let shape = Shape {
             threads: self.threads.clone().unwrap_or(usual.threads.clone()),
@@ -117,7 +117,13 @@ impl Args {
         let count =
             self.count.unwrap_or(if self.runs_until_timeout() { u64::MAX } else { DEFAULT_TESTS });
         let budget = shared.timeout.map_or(endless.clone(), |limit| endless.within(limit));
-        Campaign { shape, seed: shared.seed, numbers: self.numbers(count), budget }
+        Ok(Campaign {
+            shape,
+            seed: shared.seed,
+            numbers: self.numbers(count),
+            budget,
+            gpu: shared.profile()?,
+        })
     }
 
     fn runs_until_timeout(&self) -> bool {
@@ -139,10 +145,13 @@ pub fn save(
 }
 
 pub fn run(args: &Args, console: &mut Console) -> Result<Status, Failure> {
+    if let Some(file) = &args.file {
+        return super::vary::run(&Input::new(file), args, console);
+    }
     let workers = rayon::ThreadPoolBuilder::new().num_threads(args.shared.jobs()).build();
     let workers =
         workers.map_err(|error| Failure::new(format!("cannot start a worker: {error}")))?;
-    let campaign = args.campaign();
+    let campaign = args.campaign()?;
     let mut run = Run { args, campaign: &campaign, console, started: Instant::now(), done: 0 };
     let status = workers.install(|| match (&args.write, args.differ) {
         (Some(folder), _) => run.write(folder),

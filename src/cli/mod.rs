@@ -6,11 +6,13 @@ mod completions;
 mod console;
 mod examples;
 mod explain;
+mod fix;
 mod fuzz;
 mod input;
 mod options;
 mod report;
 mod status;
+mod vary;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -43,6 +45,8 @@ enum Command {
     Check(check::Args),
     /// Say why an outcome is allowed or forbidden, in words and as a picture
     Explain(explain::Args),
+    /// Find the cheapest fences, barriers, orders and scopes that make a test correct
+    Fix(fix::Args),
     /// Turn a folder of tests into a page of guarantees
     Report(report::Args),
     /// Vary the orderings of one test, or hold warpfence itself to its properties on random tests
@@ -59,6 +63,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(&args, console),
         Command::Explain(args) => explain::run(&args, console),
         Command::Report(args) => report::run(&args, console),
+        Command::Fix(args) => fix::run(&args, console),
         Command::Fuzz(args) => fuzz::run(&args, console),
         Command::Examples(args) => examples::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),

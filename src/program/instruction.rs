@@ -70,6 +70,11 @@ impl Scope {
     pub fn name(self) -> &'static str {
         ["cta", "cluster", "gpu", "sys"][self as usize]
     }
+
+    /// The word after `cuda::thread_scope_`, which has none for a cluster.
+    pub fn cuda_name(self) -> Option<&'static str> {
+        [Some("block"), None, Some("device"), Some("system")][self as usize]
+    }
 }
 
 /// The `.sem` qualifier. `Sc` is for fences only.
@@ -89,6 +94,11 @@ impl Order {
     /// The PTX qualifier, without its dot.
     pub fn name(self) -> &'static str {
         ["weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc"][self as usize]
+    }
+
+    /// The word after `cuda::memory_order_`.
+    pub fn cuda_name(self) -> &'static str {
+        if self == Order::Sc { "seq_cst" } else { self.name() }
     }
 
     pub fn is_strong(self) -> bool {

@@ -3,6 +3,7 @@
 pub mod explanation;
 pub mod guarantees;
 pub mod json;
+pub mod repair;
 mod rows;
 mod sarif;
 mod snippet;

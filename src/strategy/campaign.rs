@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Behaviour, Failure, Litmus, Property, Shape, Shrink, Trial, numbered};
+use super::property::Trial;
+use super::{Behaviour, Failure, Litmus, Property, Shape, Shrink, numbered};
+use crate::machine::Profile;
 use crate::model::Model;
 use crate::program::{Budget, Program};
-use crate::search::{self, Options};
+use crate::search;
 
 /// Which tests to draw. The work is spread over the current rayon pool.
 #[derive(Clone, Debug)]
@@ -18,6 +20,8 @@ pub struct Campaign {
     /// The numbers of the tests; a shard is a range with a step.
     pub numbers: std::iter::StepBy<std::ops::Range<u64>>,
     pub budget: Budget,
+    /// The timed machine to hold to the model.
+    pub gpu: Option<Profile>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -52,6 +56,7 @@ impl Campaign {
             seed,
             numbers: (0..count).step_by(1),
             budget: Budget::default(),
+            gpu: Some(Profile::h100()),
         }
     }
 
@@ -72,12 +77,16 @@ impl Campaign {
         batches.flatten()
     }
 
+    fn trial<'a>(&'a self, test: &'a Litmus) -> Trial<'a> {
+        Trial::new(test, self.gpu.as_ref(), self.budget.clone())
+    }
+
     /// Holds warpfence to the properties. `progress` hears of each test.
     pub fn check(&self, properties: &[Property], mut progress: impl FnMut()) -> Tally {
         let mut tally =
             Tally { held: properties.iter().map(|&p| (p, 0)).collect(), ..Tally::default() };
         let results = self.map(|test| {
-            let trial = Trial::new(&test, self.budget.clone());
+            let trial = self.trial(&test);
             let results = properties.iter().map(|&property| trial.check(property)).collect_vec();
             (test, results)
         });
@@ -89,7 +98,9 @@ impl Campaign {
                 *tally.held.entry(*property).or_default() += 1;
             }
             if let Some(failure) = results.into_iter().find_map(Result::err) {
-                let (smallest, reduced) = failure.property.shrink(test, &self.budget);
+                let fails = |test: &Litmus| self.trial(test).check(failure.property).err();
+                let smallest = test.minimised(|test| fails(test).is_some());
+                let reduced = fails(&smallest);
                 tally.failures.push((smallest, reduced.unwrap_or(failure)));
             }
             progress();
@@ -158,7 +169,7 @@ impl Campaign {
 
     fn behaviour(&self, test: &Litmus, model: Model) -> Option<(Program, Behaviour)> {
         let program = test.program().ok()?;
-        let options = Options { model, budget: self.budget.clone(), ..Options::default() };
+        let options = self.trial(test).options(model);
         let found = search::explore(&program, &options).ok().filter(|found| found.is_complete())?;
         Some((program, Behaviour::from(&found)))
     }

@@ -1,6 +1,7 @@
 //! Proptest strategies for litmus tests, and the properties that warpfence itself must have.
 
 mod behaviour;
+mod bodies;
 mod brute;
 mod campaign;
 mod columns;
@@ -12,6 +13,7 @@ mod random;
 mod rewrite;
 mod shape;
 mod shrink;
+mod variation;
 
 use proptest::prelude::{RngExt, Strategy};
 use proptest::test_runner::{RngAlgorithm, TestRng};
@@ -20,11 +22,14 @@ pub use behaviour::Behaviour;
 pub use brute::{BruteForce, Refusal};
 pub use campaign::{Campaign, Difference, Tally};
 pub use litmus::{Column, Guard, Litmus, Rendezvous, Statement, Target, Update, Value};
-pub use property::{Failure, Property, Trial};
+pub use property::{Failure, Property};
 pub use shape::{Feature, Shape};
 pub use shrink::Shrink;
+pub use variation::{Standing, Survey, Variation};
 
 use self::shrink::Drawn;
+use crate::program::Program;
+use crate::repair::Editor;
 
 /// Tests of random statements.
 pub fn random(shape: Shape) -> impl Strategy<Value = Litmus> + Clone {
@@ -39,6 +44,12 @@ pub fn cycles(shape: Shape) -> impl Strategy<Value = Litmus> + Clone {
 /// A mix of [`random`] and [`cycles`].
 pub fn litmus(shape: Shape) -> impl Strategy<Value = Litmus> + Clone {
     Drawn(move |rng: &mut TestRng| draw(rng, &shape))
+}
+
+/// The program with up to four of its orders, scopes, fences, barriers or its placement changed.
+pub fn variations(program: &Program) -> impl Strategy<Value = Variation> + Clone + use<> {
+    let editor = std::sync::Arc::new(Editor::new(program));
+    Drawn(move |rng: &mut TestRng| Variation::draw(&editor, rng))
 }
 
 /// The test of [`litmus`] that a seed and a number stand for.

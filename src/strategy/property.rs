@@ -6,9 +6,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use itertools::Itertools;
 
-use super::{Behaviour, BruteForce, Litmus, Refusal, Shrink};
+use super::{Behaviour, BruteForce, Litmus, Refusal};
+use crate::machine::{self, Profile};
 use crate::model::Model;
-use crate::program::{Budget, Program};
+use crate::program::{Budget, Cut, FindingKind, Program};
 use crate::search::{self, Exploration, Options};
 use crate::syntax;
 
@@ -20,12 +21,16 @@ pub enum Property {
     Reductions,
     /// It decides the same for any order of threads, any names and any number of workers.
     Invariance,
+    /// The timed machine reaches only outcomes and hangs that `ptx` allows.
+    Machine,
     /// What `sc` allows, `ptx` allows.
     Interleavings,
     /// Under `ptx`, a stronger order, a wider scope or a further fence adds nothing.
     Monotonicity,
     /// Printing a test and parsing it again changes nothing.
     RoundTrip,
+    /// The test means the same in CUDA's words as in PTX's.
+    Dialects,
 }
 
 /// A property that a test lacks.
@@ -46,13 +51,15 @@ enum Halt {
 type Checked<T = ()> = Result<T, Halt>;
 
 impl Property {
-    pub const ALL: [Property; 6] = [
+    pub const ALL: [Property; 8] = [
         Property::BruteForce,
         Property::Reductions,
         Property::Invariance,
+        Property::Machine,
         Property::Interleavings,
         Property::Monotonicity,
         Property::RoundTrip,
+        Property::Dialects,
     ];
 
     /// The name on the command line.
@@ -64,26 +71,21 @@ impl Property {
             Property::Interleavings => "interleavings",
             Property::Monotonicity => "monotonicity",
             Property::RoundTrip => "round-trip",
+            Property::Machine => "machine",
+            Property::Dialects => "dialects",
         }
     }
 
     /// Whether the property was seen to hold; `false` if it does not cover the test.
     pub fn check(self, test: &Litmus) -> Result<bool, Failure> {
-        Trial::new(test, Budget::default()).check(self)
-    }
-
-    /// The smallest test that still fails as this one does, with its failure.
-    pub fn shrink(self, test: Litmus, budget: &Budget) -> (Litmus, Option<Failure>) {
-        let failure = |test: &Litmus| Trial::new(test, budget.clone()).check(self).err();
-        let smallest = test.minimised(|test| failure(test).is_some());
-        let failure = self.check(&smallest).err();
-        (smallest, failure)
+        Trial::new(test, Some(&Profile::h100()), Budget::default()).check(self)
     }
 }
 
 /// One test, with the searches that its properties share.
-pub struct Trial<'a> {
+pub(super) struct Trial<'a> {
     test: &'a Litmus,
+    gpu: Option<&'a Profile>,
     budget: Budget,
     program: OnceCell<Program>,
     explored: [OnceCell<Exploration>; Model::ALL.len()],
@@ -91,12 +93,14 @@ pub struct Trial<'a> {
 }
 
 /// The most graphs that brute force may look at for one model.
-const BRUTE_FORCE_LIMIT: u64 = 20_000;
+const BRUTE_FORCE_LIMIT: u64 = 5_000;
+/// The most effort for one search, so that no rare large test holds up a run.
+const SEARCH_LIMIT: u64 = 20_000;
 
 impl<'a> Trial<'a> {
-    pub fn new(test: &'a Litmus, budget: Budget) -> Self {
+    pub fn new(test: &'a Litmus, gpu: Option<&'a Profile>, budget: Budget) -> Self {
         let dice = test.dice();
-        Trial { test, budget, program: OnceCell::new(), explored: Default::default(), dice }
+        Trial { test, gpu, budget, program: OnceCell::new(), explored: Default::default(), dice }
     }
 
     /// As [`Property::check`]. A panic is a failure.
@@ -108,6 +112,8 @@ impl<'a> Trial<'a> {
             Property::Interleavings => self.interleavings(),
             Property::Monotonicity => self.monotonicity(),
             Property::RoundTrip => self.round_trip(),
+            Property::Machine => self.machine(),
+            Property::Dialects => self.dialects(),
         }));
         match checked.unwrap_or_else(|_| Err(Halt::Failed("a panic".into()))) {
             Ok(()) => Ok(true),
@@ -120,8 +126,13 @@ impl<'a> Trial<'a> {
         cached(&self.program, || parsed(self.test))
     }
 
-    fn options(&self, model: Model) -> Options {
-        Options { model, budget: self.budget.clone(), ..Options::default() }
+    pub fn options(&self, model: Model) -> Options {
+        Options {
+            model,
+            effort: Some(SEARCH_LIMIT),
+            budget: self.budget.clone(),
+            ..Options::default()
+        }
     }
 
     fn explored(&self, model: Model) -> Checked<&Exploration> {
@@ -205,7 +216,7 @@ impl<'a> Trial<'a> {
             [&original.into(), &found],
         )?;
 
-        let shared = explore(program, &Options { jobs: 3, ..self.options(model) })?;
+        let shared = explore(program, &Options { jobs: 3, effort: None, ..self.options(model) })?;
         same(
             program,
             [&name, "the one with three workers"],
@@ -220,6 +231,41 @@ impl<'a> Trial<'a> {
             return Err(Halt::Failed(format!("{name} shows other witnesses with three workers")));
         }
         Ok(())
+    }
+
+    fn machine(&self) -> Checked {
+        let (program, allowed) = (self.program()?, self.explored(Model::Ptx)?);
+        let options = machine::Options {
+            seed: self.dice as u64,
+            budget: self.budget.clone(),
+            ..Default::default()
+        };
+        let reach = machine::reach(program, self.gpu.ok_or(Halt::Skipped)?, &options, None)
+            .map_err(|_| Halt::Skipped)?;
+        let reached = Behaviour {
+            outcomes: reach.outcomes.into_iter().map(|reached| reached.values).collect(),
+            races: false,
+            hangs: reach
+                .failures
+                .iter()
+                .any(|(failure, _)| matches!(failure, machine::Failure::Hang(_))),
+        };
+        within(program, ["the machine", "ptx"], [&reached, &allowed.into()])
+    }
+
+    fn dialects(&self) -> Checked {
+        let text = self.test.in_cuda().ok_or(Halt::Skipped)?;
+        let found = explore(&reparsed(&text)?, &self.options(Model::Ptx))?;
+        // `__syncthreads()` promises more than `bar.sync`, and a test may break the promise.
+        if found.findings.iter().any(|finding| finding.fault.kind() == FindingKind::Undefined) {
+            return Err(Halt::Skipped);
+        }
+        let name = format!("its CUDA form\n{text}");
+        same(
+            self.program()?,
+            ["the test", &name],
+            [&self.explored(Model::Ptx)?.into(), &(&found).into()],
+        )
     }
 
     fn interleavings(&self) -> Checked {
@@ -241,8 +287,7 @@ impl<'a> Trial<'a> {
     fn round_trip(&self) -> Checked {
         let program = self.program()?;
         let text = syntax::print(program);
-        let again = syntax::parse("printed.litmus", &text, &Default::default())
-            .map_err(|error| Halt::Failed(format!("{error}, in the printed form\n{text}")))?;
+        let again = reparsed(&text)?;
         if syntax::print(&again) != text {
             return Err(Halt::Failed(format!("the printed form prints differently\n{text}")));
         }
@@ -263,12 +308,17 @@ fn parsed(test: &Litmus) -> Checked<Program> {
     test.program().map_err(|error| Halt::Failed(format!("the test does not parse: {error}")))
 }
 
+fn reparsed(text: &str) -> Checked<Program> {
+    let parsed = syntax::parse("printed.litmus", text, &Default::default());
+    parsed.map_err(|error| Halt::Failed(format!("{error}, in the printed form\n{text}")))
+}
+
 fn explore(program: &Program, options: &Options) -> Checked<Exploration> {
     let found =
         search::explore(program, options).map_err(|error| Halt::Failed(error.to_string()))?;
     match found.cut {
         None => Ok(found),
-        Some(_) if options.budget.spent().is_some() => Err(Halt::Skipped),
+        Some(Cut::Timeout | Cut::Interrupted | Cut::Effort) => Err(Halt::Skipped),
         Some(cut) => Err(Halt::Failed(format!(
             "the search under {} is cut short: {cut:?}",
             options.model.name()

@@ -87,7 +87,7 @@ impl Litmus {
         test.asked.iter_mut().for_each(|asked| asked.0 += 1);
         test.each_block(|block| {
             for statement in block {
-                registers_of(statement).for_each(rename);
+                statement.registers().for_each(rename);
                 target_of(statement).into_iter().for_each(|target| target.location += 1);
             }
         });
@@ -106,24 +106,26 @@ fn target_of(statement: &mut Statement) -> Option<&mut Target> {
     }
 }
 
-fn registers_of(statement: &mut Statement) -> impl Iterator<Item = &mut u8> {
-    let (own, target, value) = match statement {
-        Statement::Load(register, target) => (Some(register), Some(target), None),
-        Statement::Store(target, value) => (None, Some(target), Some(value)),
-        Statement::Atomic(register, target, _, value) => {
-            (register.as_mut(), Some(target), Some(value))
-        }
-        Statement::Assign(register, value) => (Some(register), None, Some(value)),
-        Statement::If(Guard { register, .. }, ..) | Statement::Spin(_, Guard { register, .. }) => {
-            (Some(register), None, None)
-        }
-        _ => (None, None, None),
-    };
-    let operand = match value {
-        Some(Value::Sum(register, _) | Value::Folded(register, _)) => Some(register),
-        _ => None,
-    };
-    [own, target.and_then(|target| target.steered_by.as_mut()), operand].into_iter().flatten()
+impl Statement {
+    /// The registers that it assigns or reads, those of nested statements aside.
+    pub(super) fn registers(&mut self) -> impl Iterator<Item = &mut u8> {
+        let (own, target, value) = match self {
+            Statement::Load(register, target) => (Some(register), Some(target), None),
+            Statement::Store(target, value) => (None, Some(target), Some(value)),
+            Statement::Atomic(register, target, _, value) => {
+                (register.as_mut(), Some(target), Some(value))
+            }
+            Statement::Assign(register, value) => (Some(register), None, Some(value)),
+            Statement::If(Guard { register, .. }, ..)
+            | Statement::Spin(_, Guard { register, .. }) => (Some(register), None, None),
+            _ => (None, None, None),
+        };
+        let operand = match value {
+            Some(Value::Sum(register, _) | Value::Folded(register, _)) => Some(register),
+            _ => None,
+        };
+        [own, target.and_then(|target| target.steered_by.as_mut()), operand].into_iter().flatten()
+    }
 }
 
 /// The block with one statement made stronger, or with one more fence between two statements.

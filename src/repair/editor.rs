@@ -1,0 +1,136 @@
+//! A program with its knobs: any version of it as instructions or as text.
+
+use itertools::Itertools;
+
+use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot, Version};
+use super::menu::Menu;
+use super::text::{Text, spliced};
+use super::{cuda, placement, ptx, slots};
+use crate::program::{Dialect, Op, Program, Site};
+
+#[derive(Clone, Debug)]
+pub struct Editor {
+    /// With an empty slot wherever a knob may put an instruction.
+    pub(super) slotted: Program,
+    knobs: Vec<Knob>,
+}
+
+/// A version as instructions.
+pub(super) struct Built {
+    pub program: Program,
+    /// For each body and instruction, its index among the slots.
+    slots: Vec<Vec<usize>>,
+}
+
+impl Built {
+    pub fn spot(&self, site: Site) -> Spot {
+        let body = self.program.thread(site.thread).body.index();
+        let slots = &self.slots[body];
+        (body, slots.get(site.pc as usize).or(slots.last()).copied().unwrap_or(0))
+    }
+}
+
+impl Editor {
+    /// Finds what can be changed in the file that a program was parsed from.
+    pub fn new(program: &Program) -> Editor {
+        let text = Text::new(program.sources.first().map_or("", |source| &source.text));
+        let mut menu = Menu::new(program);
+        match program.dialect {
+            Dialect::PtxLitmus | Dialect::PtxModule => ptx::read(&text, &mut menu),
+            Dialect::CudaLitmus | Dialect::CudaSource => cuda::read(&text, &mut menu),
+        }
+        menu.join_barriers();
+        let Menu { mut knobs, slots: wanted, .. } = menu;
+        let mut slotted = program.clone();
+        for (index, body) in slotted.bodies.iter_mut().enumerate() {
+            let here = wanted.iter().flat_map(|(knob, passages)| {
+                let own = passages.iter().filter(|(body, _)| *body == index);
+                own.map(|&(_, passage)| (passage, *knob, knobs[*knob].span))
+            });
+            let (moved, opened) = slots::open(body, &here.collect_vec());
+            for spot in
+                knobs.iter_mut().flat_map(|knob| &mut knob.spots).filter(|spot| spot.0 == index)
+            {
+                spot.1 = moved[spot.1];
+            }
+            opened.into_iter().for_each(|(knob, pc)| knobs[knob].spots.push((index, pc)));
+        }
+        knobs.extend(placement::knob(&text, program));
+        knobs.retain(|knob| knob.settings.len() > 1);
+        Editor { slotted, knobs }
+    }
+
+    pub fn knobs(&self) -> &[Knob] {
+        &self.knobs
+    }
+
+    pub fn original(&self) -> Version {
+        Version(vec![0; self.knobs.len()])
+    }
+
+    pub(super) fn setting(&self, knob: usize, setting: u8) -> &Setting {
+        &self.knobs[knob].settings[usize::from(setting)]
+    }
+
+    /// Whether each setting of one version is at least as strong as the other's.
+    pub fn covers(&self, version: &Version, other: &Version) -> bool {
+        itertools::izip!(&self.knobs, &version.0, &other.0).all(|(knob, &a, &b)| knob.covers(a, b))
+    }
+
+    /// What a version has at a spot; `None` for an empty slot.
+    pub(super) fn op_at(&self, spot: Spot, knobs: &[usize], version: &Version) -> Option<Op> {
+        let own = &self.slotted.bodies[spot.0].code[spot.1].op;
+        let edited = knobs.iter().filter(|&&knob| version.0[knob] != 0);
+        let own = (*own != slots::empty_slot(spot.1)).then(|| own.clone());
+        edited.fold(own, |op, &knob| self.setting(knob, version.0[knob]).effect.apply(op))
+    }
+
+    pub(super) fn build(&self, version: &Version) -> Built {
+        let mut program = self.slotted.clone();
+        for (knob, setting) in version.edits() {
+            let effect = &self.setting(knob, setting).effect;
+            if let Effect::Seat(seats) = effect {
+                program.seat_threads(seats).expect("the knob offers only seats that fit");
+            }
+            for &(body, pc) in &self.knobs[knob].spots {
+                let op = &mut program.bodies[body].code[pc].op;
+                *op = effect.apply(Some(op.clone())).unwrap_or(slots::empty_slot(pc));
+            }
+        }
+        let slots = program.bodies.iter_mut().map(slots::close).collect();
+        Built { program, slots }
+    }
+
+    /// The version's instructions. Their spans still point into the unedited file.
+    pub fn program(&self, version: &Version) -> Program {
+        self.build(version).program
+    }
+
+    pub fn text(&self, version: &Version) -> String {
+        self.text_with(version, &[])
+    }
+
+    pub(super) fn text_with(&self, version: &Version, more: &[Splice]) -> String {
+        // A new statement goes ahead of whatever else is added at the same place.
+        let edits =
+            version.edits().sorted_by_key(|&(knob, _)| self.knobs[knob].kind == Kind::Access);
+        let splices = edits.flat_map(|(knob, setting)| &self.setting(knob, setting).splices);
+        spliced(&self.slotted.sources[0].text, splices.chain(more))
+    }
+
+    /// Each edit in words, in the order of the file.
+    pub fn describe(&self, version: &Version) -> Vec<String> {
+        let edits = version.edits().sorted_by_key(|&(knob, _)| self.knobs[knob].span);
+        let words = edits.map(|(index, setting)| {
+            let (knob, new) = (&self.knobs[index], self.setting(index, setting));
+            let (old, line) = (&knob.settings[0].name, knob.span.line);
+            match knob.kind {
+                Kind::Placement => format!("run the threads {}", new.name),
+                _ if knob.is_gap() => format!("add {} at line {line}", new.name),
+                _ if new.is_absent() => format!("remove {old} at line {line}"),
+                _ => format!("change {old} to {} at line {line}", new.name),
+            }
+        });
+        words.collect()
+    }
+}
