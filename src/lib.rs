@@ -3,6 +3,7 @@
 //! Data flows one way: each module uses only those that stand before it in `docs/architecture.md`.
 
 pub mod check;
+pub mod device;
 pub mod machine;
 pub mod model;
 pub mod program;

@@ -141,6 +141,13 @@ impl Buffer<'_> {
         Ok(unsafe { result::memcpy_htod_sync(self.address, data) }?)
     }
 
+    /// Replaces the first bytes with those at another address on the card.
+    pub fn copy_from(&self, address: u64, bytes: u64) -> Result<(), Error> {
+        assert!(bytes <= self.bytes);
+        // SAFETY: the bytes fit, and the driver checks the source.
+        Ok(unsafe { result::memcpy_dtod_sync(self.address, address, bytes as usize) }?)
+    }
+
     /// The contents, once every launch has ended.
     pub fn read<T: Pod>(&self) -> Result<Vec<T>, Error> {
         self.card.finish()?;

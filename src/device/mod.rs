@@ -2,13 +2,19 @@
 //!
 //! Nothing here needs the CUDA toolkit: it writes PTX text, and the driver compiles it.
 
+mod calibrate;
 mod driver;
+mod kernel;
 mod litmus;
 mod ptx;
+mod samples;
 
 use std::time::Duration;
 
+pub use calibrate::{Calibration, Reading};
 pub use driver::Card;
+pub use kernel::instrument;
+pub use samples::Samples;
 pub use litmus::{Effort, Observations, check_safety, harness};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

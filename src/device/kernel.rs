@@ -1,0 +1,212 @@
+//! Times a compiled kernel on a card: its slowest thread, from entry to exit.
+//!
+//! The kernel's own PTX is wrapped in a loop. In each round block 0 resets the globals, which
+//! leaves them in L2 and in no L1, and the blocks start together. The first round warms the
+//! instruction cache and is left out.
+
+use std::ops::Range;
+
+use regex_lite::{Captures, Regex};
+
+use super::driver::{Buffer, Module, Shape};
+use super::{Card, Error, Samples, ptx};
+use crate::program::{self, Program, Space};
+use crate::syntax::{KernelCall, Runnable};
+
+const ROUNDS: u64 = 16;
+/// Copies of the module, each with its globals at other addresses and so in other L2 slices.
+const COPIES: u32 = 16;
+/// Launches of each copy, each starting at another SM.
+const LAUNCHES: u32 = 8;
+/// Before the rounds' times, the state has the gate's counter, in a line of its own.
+const SAMPLES_AT: u64 = 128;
+
+fn refuse(what: &str) -> Error {
+    program::Error::new(format!("{what} cannot be timed on a card")).into()
+}
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is valid")
+}
+
+/// Where the entry's parameter list ends, and the text between its braces.
+fn find_entry(ptx: &str, symbol: &str) -> Option<(usize, Range<usize>)> {
+    let heading = format!(r"\.entry\s+{}\s*\([^)]*\)[^{{;]*\{{", regex_lite::escape(symbol));
+    let heading = pattern(&heading).find(ptx)?;
+    let mut depth = 1;
+    let length = ptx[heading.end()..].find(|c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        depth == 0
+    })?;
+    Some((heading.start() + heading.as_str().find(')')?, heading.end()..heading.end() + length))
+}
+
+/// The module with one kernel wrapped for timing. It takes three more parameters: the state, a
+/// table of what to reset, and how many blocks to skip.
+pub fn instrument(ptx: &str, call: &KernelCall) -> Result<String, Error> {
+    let rounds = std::env::var("WF_ROUNDS").map_or(ROUNDS, |r| r.parse().unwrap());
+    let comments = pattern(r#"(?s)("[^"\n]*")|//[^\n]*|/\*.*?\*/"#);
+    let ptx = comments.replace_all(ptx, "$1");
+    let globals = pattern(r"(?m)^(\s*(?:\.visible\s+|\.weak\s+)?\.global\s+)\.align\s+(?:1|2|4|8|16|32|64)\b");
+    let ptx = globals.replace_all(&ptx, "$1.align 128");
+    let (parameters_end, body) =
+        find_entry(&ptx, &call.symbol).ok_or_else(|| refuse("a kernel without a parameter list"))?;
+
+    let [width, height, depth] = call.launch.grid;
+    let code = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;").replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
+    let code = pattern(r"%(n?)ctaid\.x\b").replace_all(&code, |found: &Captures| match &found[1] {
+        "n" => width.to_string(),
+        _ => "%wf_block".to_owned(),
+    });
+    let blocks = width * height * depth;
+    let gate = |passed: u32| {
+        format!("mad.lo.u64 %wf_a, %wf_round, {}, {};\n{}", 2 * blocks, passed * blocks, ptx::gate("%wf_state", "%wf_a", "%wf_first"))
+    };
+    let (all_done, all_reset) = (gate(1), gate(2));
+    let comma = if call.arguments.is_empty() { "" } else { "," };
+    Ok(format!(
+        "{}{comma} .param .u64 wf_state, .param .u64 wf_resets, .param .u32 wf_skipped{}
+        .reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_k, %wf_block, %wf_thread, %wf_threads;
+        .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_round, %wf_start, %wf_end;
+        ld.param.u32 %wf_i, [wf_skipped]; mov.u32 %wf_block, %ctaid.x;
+        setp.lt.u32 %wf_p, %wf_block, %wf_i; @%wf_p ret;
+        sub.u32 %wf_block, %wf_block, %wf_i;
+        mov.u64 %wf_round, 0;
+        $WF_ROUND: .pragma \"nounroll\";
+        ld.param.u64 %wf_state, [wf_state];
+        mov.u32 %wf_i, %tid.z; mov.u32 %wf_j, %tid.y; mad.lo.u32 %wf_i, %wf_i, {}, %wf_j;
+        mov.u32 %wf_j, %tid.x; mad.lo.u32 %wf_thread, %wf_i, {}, %wf_j;
+        setp.eq.u32 %wf_first, %wf_thread, 0;
+        {all_done}
+        mov.u32 %wf_i, %ctaid.y; mov.u32 %wf_j, %ctaid.z;
+        or.b32 %wf_i, %wf_i, %wf_j; or.b32 %wf_i, %wf_i, %wf_block;
+        setp.ne.u32 %wf_p, %wf_i, 0; @%wf_p bra $WF_RESET;
+        ld.param.u64 %wf_row, [wf_resets];
+        $WF_VARIABLE: .pragma \"nounroll\";
+        ld.global.u64 %wf_to, [%wf_row]; ld.global.u64 %wf_from, [%wf_row+8];
+        ld.global.u64 %wf_bytes, [%wf_row+16]; add.u64 %wf_row, %wf_row, 24;
+        setp.eq.u64 %wf_p, %wf_to, 0; @%wf_p bra $WF_RESET;
+        mul.wide.u32 %wf_a, %wf_thread, 4;
+        $WF_WORD: .pragma \"nounroll\";
+        setp.ge.u64 %wf_p, %wf_a, %wf_bytes; @%wf_p bra $WF_VARIABLE;
+        add.u64 %wf_b, %wf_from, %wf_a; ld.global.u32 %wf_i, [%wf_b];
+        add.u64 %wf_b, %wf_to, %wf_a; st.global.u32 [%wf_b], %wf_i;
+        add.u64 %wf_a, %wf_a, {}; bra $WF_WORD;
+        $WF_RESET:
+        fence.sc.gpu; barrier.sync 0;
+        {all_reset}
+        fence.sc.gpu; barrier.sync.aligned 0;
+        .shared .b32 wf_word; ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;
+        mov.u64 %wf_start, %clock64;
+        {{ {code}
+        $WF_END:
+        mov.u64 %wf_end, %clock64; }}
+        {}
+        sub.u64 %wf_end, %wf_end, %wf_start;
+        ld.param.u64 %wf_state, [wf_state]; mad.lo.u64 %wf_a, %wf_round, 8, %wf_state;
+        red.global.max.u64 [%wf_a+{SAMPLES_AT}], %wf_end;
+        add.u64 %wf_round, %wf_round, 1; setp.lt.u64 %wf_p, %wf_round, {rounds};
+        {}
+        ret;
+        {}",
+        &ptx[..parameters_end],
+        &ptx[parameters_end..body.start],
+        call.launch.block[1],
+        call.launch.block[0],
+        4 * call.launch.block.iter().product::<u32>(),
+        if rounds > 1 { "barrier.sync 15;" } else { "" },
+        if rounds > 1 { "fence.sc.gpu; barrier.sync 15; @%wf_p bra $WF_ROUND;" } else { "" },
+        &ptx[body.end..],
+    ))
+}
+
+/// A copy of the module with its variables in place.
+struct Loaded<'a> {
+    module: Module<'a>,
+    /// Of each variable; 0 for one that is not in global memory.
+    addresses: Vec<u64>,
+    resets: Buffer<'a>,
+    _memory: Vec<Buffer<'a>>,
+}
+
+impl Card {
+    /// Cycles of the kernel's slowest thread, not waiting for its last stores. The kernel must end.
+    pub fn time(&self, program: &Program, runnable: &Runnable) -> Result<Samples, Error> {
+        let [call] = &runnable.calls[..] else { return Err(refuse("a sequence of launches")) };
+        if call.cooperative {
+            return Err(refuse("a cooperative launch"));
+        }
+        let text = instrument(&runnable.ptx, call)?;
+        let launch = &call.launch;
+        let shape = Shape { grid: launch.grid, block: launch.block, shared_bytes: launch.dynamic_shared_bytes };
+        let blocks: u32 = launch.grid.iter().product();
+        // A function that was not inlined would see the skipped blocks in its block index.
+        let movable = launch.grid[0] == blocks && launch.cluster == [1; 3] && !text.contains(".func");
+        let spare = if movable { self.multiprocessors.saturating_sub(blocks) } else { 0 };
+        let state = self.allocate(SAMPLES_AT + 8 * ROUNDS)?;
+        let (mut copies, mut cycles) = (Vec::new(), Vec::new());
+        for copy in 0..COPIES {
+            let loaded = self.load(&text, program, runnable)?;
+            let kernel = loaded.module.kernel(&call.symbol)?;
+            if kernel.make_room(shape)? < blocks {
+                return Err(refuse("a launch that does not fit on the card at once"));
+            }
+            let mut arguments: Vec<Vec<u8>> = Vec::new();
+            for argument in &call.arguments {
+                let mut bytes = argument.bytes.clone();
+                for &(at, variable) in &argument.pointers {
+                    let offset: u64 = bytemuck::pod_read_unaligned(&bytes[at..at + 8]);
+                    let address = offset.wrapping_add(loaded.addresses[variable.index()]);
+                    bytes[at..at + 8].copy_from_slice(&address.to_le_bytes());
+                }
+                arguments.push(bytes);
+            }
+            for turn in 0..LAUNCHES {
+                let skipped = (turn * COPIES + copy) * spare / (LAUNCHES * COPIES);
+                let own = [state.address, loaded.resets.address, skipped.into()];
+                let arguments = [&arguments[..], &own.map(|word| word.to_le_bytes().to_vec())].concat();
+                let grid = [shape.grid[0] + skipped, shape.grid[1], shape.grid[2]];
+                if std::env::var_os("WF_ROUNDS").is_some() { for _ in 0..2 { state.clear()?; kernel.launch(Shape { grid, ..shape }, &arguments)?; } }
+                state.clear()?;
+                kernel.launch(Shape { grid, ..shape }, &arguments)?;
+                let rounds = state.read::<u64>()?.split_off(SAMPLES_AT as usize / 8);
+                if rounds[1] == 0 { cycles.push(rounds[0] - CLOCK); continue; }
+                cycles.extend(rounds[1..].iter().map(|time| time.saturating_sub(CLOCK)));
+            }
+            // Kept, so that the next copy lies elsewhere.
+            copies.push(loaded);
+        }
+        Ok(Samples::new(cycles))
+    }
+
+    fn load(&self, text: &str, program: &Program, runnable: &Runnable) -> Result<Loaded<'_>, Error> {
+        let module = self.compile(text)?;
+        let (mut addresses, mut memory, mut resets) = (Vec::new(), Vec::new(), Vec::new());
+        for (variable, symbol) in program.memory.variables().iter().zip(&runnable.symbols) {
+            let bytes = variable.bytes.next_multiple_of(4);
+            let address = match symbol {
+                _ if variable.space != Space::Global || variable.constant => 0,
+                Some(symbol) => module.address_of(symbol)?,
+                None => {
+                    let buffer = self.allocate(bytes)?;
+                    buffer.write(&variable.initial)?;
+                    let address = buffer.address;
+                    memory.push(buffer);
+                    address
+                }
+            };
+            if address != 0 {
+                let image = self.allocate(bytes)?;
+                image.copy_from(address, variable.bytes)?;
+                resets.extend([address, image.address, bytes]);
+                memory.push(image);
+            }
+            addresses.push(address);
+        }
+        resets.extend([0; 3]);
+        Ok(Loaded { module, addresses, resets: self.upload(&resets)?, _memory: memory })
+    }
+}
+
+/// Cycles between two reads of the clock with nothing between them.
+const CLOCK: u64 = 2;
