@@ -2,6 +2,7 @@
 
 mod batch;
 mod check;
+mod calibrate;
 mod completions;
 mod console;
 mod examples;
@@ -11,6 +12,7 @@ mod fuzz;
 mod input;
 mod options;
 mod report;
+mod run;
 mod status;
 mod vary;
 
@@ -53,6 +55,10 @@ enum Command {
     Fuzz(fuzz::Args),
     /// List the built-in examples, or print one
     Examples(examples::Args),
+    /// Run litmus tests and time kernels on a real GPU
+    Run(run::Args),
+    /// Measure the GPU at hand and write a profile for `--gpu`
+    Calibrate(calibrate::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -66,6 +72,8 @@ pub fn main() -> ExitCode {
         Command::Fix(args) => fix::run(&args, console),
         Command::Fuzz(args) => fuzz::run(&args, console),
         Command::Examples(args) => examples::run(&args, console),
+        Command::Run(args) => run::run(&args, console),
+        Command::Calibrate(args) => calibrate::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -24,6 +25,8 @@ impl From<DriverError> for Error {
 /// An NVIDIA GPU.
 pub struct Card {
     context: Arc<CudaContext>,
+    turn: Mutex<()>,
+    stuck: AtomicBool,
     pub name: String,
     /// 80 for an A100, 90 for an H100.
     pub architecture: u32,
@@ -44,7 +47,8 @@ impl Card {
             return Err(Error::NoGpu(format!("{name} is older than the memory model (sm_70)")));
         }
         let architecture = (major * 10 + minor) as u32;
-        let mut card = Card { context, name, architecture, multiprocessors: 0 };
+        let (turn, stuck) = Default::default();
+        let mut card = Card { context, turn, stuck, name, architecture, multiprocessors: 0 };
         card.multiprocessors =
             card.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         Ok(card)
@@ -54,9 +58,22 @@ impl Card {
         Ok(self.context.attribute(attribute)? as u32)
     }
 
+    /// Keeps other threads' measurements off the card while the guard lives.
+    pub(super) fn take_turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Makes this thread's calls go to the card, unless they would block behind a stuck kernel.
+    fn bind(&self) -> Result<(), Error> {
+        if self.stuck.load(Ordering::Relaxed) {
+            return Err(Error::Driver("an earlier kernel still holds the card".into()));
+        }
+        Ok(self.context.bind_to_thread()?)
+    }
+
     /// Has the driver compile PTX.
     pub(super) fn compile(&self, ptx: &str) -> Result<Module<'_>, Error> {
-        self.context.bind_to_thread()?;
+        self.bind()?;
         let ptx = c_string(ptx)?;
         let mut log = [0u8; 2048];
         let mut options = [
@@ -79,7 +96,7 @@ impl Card {
 
     /// Zeroed memory on the card.
     pub(super) fn allocate(&self, bytes: u64) -> Result<Buffer<'_>, Error> {
-        self.context.bind_to_thread()?;
+        self.bind()?;
         // SAFETY: the memory is only ever reached through the driver.
         let address = unsafe { result::malloc_sync(bytes.max(1) as usize) }?;
         let buffer = Buffer { card: self, address, bytes };
@@ -102,19 +119,13 @@ impl Card {
                 CUresult::CUDA_ERROR_NOT_READY if start.elapsed() > WATCHDOG => {
                     // Releasing the context would wait for the kernel; the process's exit ends it.
                     std::mem::forget(self.context.clone());
+                    self.stuck.store(true, Ordering::Relaxed);
                     return Err(Error::Stuck(WATCHDOG));
                 }
                 CUresult::CUDA_ERROR_NOT_READY => std::thread::yield_now(),
                 status => return Ok(status.result()?),
             }
         }
-    }
-
-    /// Whether freeing something can neither fail nor block behind a kernel.
-    fn is_idle(&self) -> bool {
-        // SAFETY: the default stream always exists.
-        self.context.bind_to_thread().is_ok()
-            && unsafe { sys::cuStreamQuery(null_mut()) } == CUresult::CUDA_SUCCESS
     }
 }
 
@@ -160,8 +171,8 @@ impl Buffer<'_> {
 
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
-        if self.card.is_idle() {
-            // SAFETY: it is freed once, and no kernel is running.
+        if self.card.bind().is_ok() {
+            // SAFETY: it is freed once, after the kernels that use it.
             let _ = unsafe { result::free_sync(self.address) };
         }
     }
@@ -188,8 +199,8 @@ impl Module<'_> {
 
 impl Drop for Module<'_> {
     fn drop(&mut self) {
-        if self.card.is_idle() {
-            // SAFETY: it is unloaded once, and none of its kernels is running.
+        if self.card.bind().is_ok() {
+            // SAFETY: it is unloaded once, after its kernels have ended.
             let _ = unsafe { result::module::unload(self.handle) };
         }
     }

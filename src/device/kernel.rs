@@ -11,7 +11,7 @@ use regex_lite::{Captures, Regex};
 use super::driver::{Buffer, Module, Shape};
 use super::{Card, Error, Samples, ptx};
 use crate::program::{self, Program, Space};
-use crate::syntax::{KernelCall, Runnable};
+use crate::syntax::Runnable;
 
 const ROUNDS: u64 = 16;
 /// Copies of the module, each with its globals at other addresses and so in other L2 slices.
@@ -21,8 +21,8 @@ const LAUNCHES: u32 = 8;
 /// Before the rounds' times, the state has the gate's counter, in a line of its own.
 const SAMPLES_AT: u64 = 128;
 
-fn refuse(what: &str) -> Error {
-    program::Error::new(format!("{what} cannot be timed on a card")).into()
+fn refuse(what: &str) -> program::Error {
+    program::Error::new(format!("{what} cannot be timed on a card"))
 }
 
 fn pattern(text: &str) -> Regex {
@@ -43,24 +43,36 @@ fn find_entry(ptx: &str, symbol: &str) -> Option<(usize, Range<usize>)> {
 
 /// The module with one kernel wrapped for timing. It takes three more parameters: the state, a
 /// table of what to reset, and how many blocks to skip.
-pub fn instrument(ptx: &str, call: &KernelCall) -> Result<String, Error> {
+pub fn instrument(runnable: &Runnable) -> Result<String, program::Error> {
+    let [call] = &runnable.calls[..] else { return Err(refuse("a sequence of launches")) };
+    if call.cooperative {
+        return Err(refuse("a cooperative launch"));
+    }
     let rounds = std::env::var("WF_ROUNDS").map_or(ROUNDS, |r| r.parse().unwrap());
     let comments = pattern(r#"(?s)("[^"\n]*")|//[^\n]*|/\*.*?\*/"#);
-    let ptx = comments.replace_all(ptx, "$1");
-    let globals = pattern(r"(?m)^(\s*(?:\.visible\s+|\.weak\s+)?\.global\s+)\.align\s+(?:1|2|4|8|16|32|64)\b");
+    let ptx = comments.replace_all(&runnable.ptx, "$1");
+    let globals = pattern(
+        r"(?m)^(\s*(?:\.visible\s+|\.weak\s+)?\.global\s+)\.align\s+(?:1|2|4|8|16|32|64)\b",
+    );
     let ptx = globals.replace_all(&ptx, "$1.align 128");
-    let (parameters_end, body) =
-        find_entry(&ptx, &call.symbol).ok_or_else(|| refuse("a kernel without a parameter list"))?;
+    let (parameters_end, body) = find_entry(&ptx, &call.symbol)
+        .ok_or_else(|| refuse("a kernel without a parameter list"))?;
 
     let [width, height, depth] = call.launch.grid;
-    let code = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;").replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
+    let code = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;")
+        .replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
     let code = pattern(r"%(n?)ctaid\.x\b").replace_all(&code, |found: &Captures| match &found[1] {
         "n" => width.to_string(),
         _ => "%wf_block".to_owned(),
     });
     let blocks = width * height * depth;
     let gate = |passed: u32| {
-        format!("mad.lo.u64 %wf_a, %wf_round, {}, {};\n{}", 2 * blocks, passed * blocks, ptx::gate("%wf_state", "%wf_a", "%wf_first"))
+        format!(
+            "mad.lo.u64 %wf_a, %wf_round, {}, {};\n{}",
+            2 * blocks,
+            passed * blocks,
+            ptx::gate("%wf_state", "%wf_a", "%wf_first")
+        )
     };
     let (all_done, all_reset) = (gate(1), gate(2));
     let comma = if call.arguments.is_empty() { "" } else { "," };
@@ -132,16 +144,18 @@ struct Loaded<'a> {
 impl Card {
     /// Cycles of the kernel's slowest thread, not waiting for its last stores. The kernel must end.
     pub fn time(&self, program: &Program, runnable: &Runnable) -> Result<Samples, Error> {
-        let [call] = &runnable.calls[..] else { return Err(refuse("a sequence of launches")) };
-        if call.cooperative {
-            return Err(refuse("a cooperative launch"));
-        }
-        let text = instrument(&runnable.ptx, call)?;
+        let (text, call) = (instrument(runnable)?, &runnable.calls[0]);
+        let _turn = self.take_turn();
         let launch = &call.launch;
-        let shape = Shape { grid: launch.grid, block: launch.block, shared_bytes: launch.dynamic_shared_bytes };
+        let shape = Shape {
+            grid: launch.grid,
+            block: launch.block,
+            shared_bytes: launch.dynamic_shared_bytes,
+        };
         let blocks: u32 = launch.grid.iter().product();
         // A function that was not inlined would see the skipped blocks in its block index.
-        let movable = launch.grid[0] == blocks && launch.cluster == [1; 3] && !text.contains(".func");
+        let movable =
+            launch.grid[0] == blocks && launch.cluster == [1; 3] && !text.contains(".func");
         let spare = if movable { self.multiprocessors.saturating_sub(blocks) } else { 0 };
         let state = self.allocate(SAMPLES_AT + 8 * ROUNDS)?;
         let (mut copies, mut cycles) = (Vec::new(), Vec::new());
@@ -149,7 +163,7 @@ impl Card {
             let loaded = self.load(&text, program, runnable)?;
             let kernel = loaded.module.kernel(&call.symbol)?;
             if kernel.make_room(shape)? < blocks {
-                return Err(refuse("a launch that does not fit on the card at once"));
+                return Err(refuse("a launch that does not fit on the card at once").into());
             }
             let mut arguments: Vec<Vec<u8>> = Vec::new();
             for argument in &call.arguments {
@@ -164,13 +178,22 @@ impl Card {
             for turn in 0..LAUNCHES {
                 let skipped = (turn * COPIES + copy) * spare / (LAUNCHES * COPIES);
                 let own = [state.address, loaded.resets.address, skipped.into()];
-                let arguments = [&arguments[..], &own.map(|word| word.to_le_bytes().to_vec())].concat();
+                let arguments =
+                    [&arguments[..], &own.map(|word| word.to_le_bytes().to_vec())].concat();
                 let grid = [shape.grid[0] + skipped, shape.grid[1], shape.grid[2]];
-                if std::env::var_os("WF_ROUNDS").is_some() { for _ in 0..2 { state.clear()?; kernel.launch(Shape { grid, ..shape }, &arguments)?; } }
+                if std::env::var_os("WF_ROUNDS").is_some() {
+                    for _ in 0..2 {
+                        state.clear()?;
+                        kernel.launch(Shape { grid, ..shape }, &arguments)?;
+                    }
+                }
                 state.clear()?;
                 kernel.launch(Shape { grid, ..shape }, &arguments)?;
                 let rounds = state.read::<u64>()?.split_off(SAMPLES_AT as usize / 8);
-                if rounds[1] == 0 { cycles.push(rounds[0] - CLOCK); continue; }
+                if rounds[1] == 0 {
+                    cycles.push(rounds[0] - CLOCK);
+                    continue;
+                }
                 cycles.extend(rounds[1..].iter().map(|time| time.saturating_sub(CLOCK)));
             }
             // Kept, so that the next copy lies elsewhere.
@@ -179,7 +202,12 @@ impl Card {
         Ok(Samples::new(cycles))
     }
 
-    fn load(&self, text: &str, program: &Program, runnable: &Runnable) -> Result<Loaded<'_>, Error> {
+    fn load(
+        &self,
+        text: &str,
+        program: &Program,
+        runnable: &Runnable,
+    ) -> Result<Loaded<'_>, Error> {
         let module = self.compile(text)?;
         let (mut addresses, mut memory, mut resets) = (Vec::new(), Vec::new(), Vec::new());
         for (variable, symbol) in program.memory.variables().iter().zip(&runnable.symbols) {

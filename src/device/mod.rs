@@ -8,14 +8,16 @@ mod kernel;
 mod litmus;
 mod ptx;
 mod samples;
+mod trial;
 
 use std::time::Duration;
 
 pub use calibrate::{Calibration, Reading};
 pub use driver::Card;
 pub use kernel::instrument;
-pub use samples::Samples;
 pub use litmus::{Effort, Observations, check_safety, harness};
+pub use samples::Samples;
+pub use trial::{Judges, Row, Timing, Trial};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {

@@ -2,6 +2,7 @@
 
 pub mod explanation;
 pub mod guarantees;
+pub mod hardware;
 pub mod json;
 pub mod repair;
 mod rows;

@@ -25,7 +25,8 @@ impl Session<'_> {
             (Constant::Shuffle, "shfl.sync.idx.b32", "%x, %x, %index, 31, -1"),
         ];
         for (constant, opcode, operands) in chains {
-            let probe = Probe::chain(format!("chain of {opcode}"), "%x", format!("{opcode} {operands};"));
+            let probe =
+                Probe::chain(format!("chain of {opcode}"), "%x", format!("{opcode} {operands};"));
             self.set_link(constant, &probe.by(32), 0.0)?;
         }
         self.set_link(Constant::Double, &double.after("cvt.u64.u32 %a, %y;"), 0.0)?;
@@ -43,7 +44,8 @@ impl Session<'_> {
     pub(super) fn branches(&mut self) -> Result<(), Error> {
         let turns = |session: &mut Self, name: &str, body: &str| {
             // The index keeps the counter out of the uniform registers, as most counters are.
-            let mut probe = looped(name, body).after("mul.lo.u32 %i, %index, %y; add.u32 %one, %one, %i;");
+            let mut probe =
+                looped(name, body).after("mul.lo.u32 %i, %index, %y; add.u32 %one, %one, %i;");
             let short = session.time(&probe, 1)?.median();
             probe.link = probe.link.replace("%x, 4;", "%x, 36;");
             probe.name += ", 36 turns";
@@ -52,8 +54,16 @@ impl Session<'_> {
         let turn = turns(self, "counted loop", "")?;
         let base = self.profile.get(Constant::Integer) + self.profile.get(Constant::Predicate);
         self.set(Constant::BranchTaken, turn - base, "turn of a counted loop, less add and setp");
-        turns(self, "polling shared", "ld.volatile.shared.u32 %i, [%slot]; setp.ne.and.u32 %p, %i, 1, %p;")?;
-        turns(self, "polling global", "ld.volatile.global.u32 %i, [%line]; setp.ne.and.u32 %p, %i, 1, %p;")?;
+        turns(
+            self,
+            "polling shared",
+            "ld.volatile.shared.u32 %i, [%slot]; setp.ne.and.u32 %p, %i, 1, %p;",
+        )?;
+        turns(
+            self,
+            "polling global",
+            "ld.volatile.global.u32 %i, [%line]; setp.ne.and.u32 %p, %i, 1, %p;",
+        )?;
 
         let ready = (0..5).map(|n| format!(".reg .pred %q{n}; setp.eq.u32 %q{n}, %y, {};", n + 1));
         let aside = "AWAY#: .pragma \"nounroll\"; nanosleep.u32 #; add.u32 %y, %y, 1;
@@ -64,13 +74,22 @@ impl Session<'_> {
         self.set(Constant::BranchNotTaken, each, &untaken.name);
 
         let side = |register: &str| format!("mad.lo.u32 %x, %x, %x, {register};").repeat(16);
-        let code = format!("@%p bra ELSE#; {} bra JOIN#; ELSE#: {} JOIN#: bar.warp.sync -1;", side("%y"), side("%one"));
+        let code = format!(
+            "@%p bra ELSE#; {} bra JOIN#; ELSE#: {} JOIN#: bar.warp.sync -1;",
+            side("%y"),
+            side("%one")
+        );
         let mut fork = |name: &str, mask: &str| {
             let setup = format!("and.b32 %i, %index, {mask}; setp.ne.u32 %p, %i, 0;");
             self.slope(&Probe::chain(name, "%x", &code).after(setup).by(32), 2, 6)
         };
-        let (whole, split) = (fork("if and else, whole warp", "%y")?, fork("if and else, split warp", "%one")?);
-        self.set(Constant::Divergence, split - 2.0 * whole, "if and else on a split warp, less both sides");
+        let (whole, split) =
+            (fork("if and else, whole warp", "%y")?, fork("if and else, split warp", "%one")?);
+        self.set(
+            Constant::Divergence,
+            split - 2.0 * whole,
+            "if and else on a split warp, less both sides",
+        );
         Ok(())
     }
 }

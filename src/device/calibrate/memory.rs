@@ -6,7 +6,8 @@ use crate::machine::Constant;
 
 /// A chain through `%line`, after a load that has brought the line near.
 fn chase(name: &str, link: &str) -> Probe {
-    Probe::chain(name, "%line", link).after("ld.relaxed.cta.global.u64 %line, [%line]; st.volatile.shared.u32 [sink], %line;")
+    Probe::chain(name, "%line", link)
+        .after("ld.relaxed.cta.global.u64 %line, [%line]; st.volatile.shared.u32 [sink], %line;")
 }
 
 const DEVICE_LOAD: &str = "ld.relaxed.gpu.global.u64 %line, [%line];";
@@ -34,8 +35,13 @@ impl Session<'_> {
                 st.volatile.shared::cluster.u32 [%slot], %slot;
                 barrier.cluster.arrive; barrier.cluster.wait;";
             let load = "ld.volatile.shared::cluster.u32 %slot, [%slot];";
-            let remote = through("chain of ld.shared::cluster from the other block", load).after(setup);
-            self.set_link(Constant::RemoteShared, &Probe { blocks: 2, clustered: true, ..remote }, 0.0)?;
+            let remote =
+                through("chain of ld.shared::cluster from the other block", load).after(setup);
+            self.set_link(
+                Constant::RemoteShared,
+                &Probe { blocks: 2, clustered: true, ..remote },
+                0.0,
+            )?;
         }
         Ok(())
     }
@@ -46,26 +52,38 @@ impl Session<'_> {
     }
 
     pub(super) fn global_loads(&mut self) -> Result<(), Error> {
-        let hit = chase("chain of ld.relaxed.cta that hit L1", "ld.relaxed.cta.global.u64 %line, [%line];");
+        let hit = chase(
+            "chain of ld.relaxed.cta that hit L1",
+            "ld.relaxed.cta.global.u64 %line, [%line];",
+        );
         self.set_link(Constant::L1, &hit, 0.0)?;
         let load = chase("chain of ld.relaxed.gpu on a line read before", DEVICE_LOAD);
         let near = self.set_link(Constant::L2Near, &load, 0.0)?;
         let (single, _) = self.once(&load)?;
         let spread = single.percentile(90) - single.percentile(10);
         self.set(Constant::L2Spread, spread, "ld.relaxed.gpu of a line read before");
-        let acquire = chase("chain of ld.acquire.gpu, less relaxed", "ld.acquire.gpu.global.u64 %line, [%line];");
+        let acquire = chase(
+            "chain of ld.acquire.gpu, less relaxed",
+            "ld.acquire.gpu.global.u64 %line, [%line];",
+        );
         self.set_link(Constant::Invalidate, &acquire, near)?;
         let stored = format!("st.relaxed.gpu.global.u64 [%line], %line; {DEVICE_LOAD}");
         let stored = chase("st and ld.relaxed.gpu of one word, less the load", &stored);
         let after_store = self.time(&stored, 1)?.median() - single.median();
         self.set(Constant::AfterStore, after_store, &stored.name);
 
-        let fresh = Probe::chain("ld.relaxed.gpu of a line that another kernel wrote", "%line", DEVICE_LOAD);
+        let fresh = Probe::chain(
+            "ld.relaxed.gpu of a line that another kernel wrote",
+            "%line",
+            DEVICE_LOAD,
+        );
         let (samples, overhead) = self.once(&fresh)?;
         // A card with one partition has no upper peak.
-        let far = samples.split(overhead + 1.3 * near).1.map_or(near, |far| far.median() - overhead);
+        let far =
+            samples.split(overhead + 1.3 * near).1.map_or(near, |far| far.median() - overhead);
         self.set(Constant::L2Far, far, &(fresh.name.clone() + ": the upper peak"));
-        let evicted = Probe { name: "ld.relaxed.gpu of an evicted line".into(), from_dram: true, ..fresh };
+        let evicted =
+            Probe { name: "ld.relaxed.gpu of an evicted line".into(), from_dram: true, ..fresh };
         let mean = self.time(&evicted, 1)?.trimmed_mean() - overhead;
         self.set(Constant::Dram, mean, &(evicted.name + ": the mean"));
         Ok(())
@@ -76,12 +94,19 @@ impl Session<'_> {
         let single = chase("atom.global.add", ATOMIC);
         let (samples, overhead) = self.once(&single)?;
         let lower = samples.split(overhead + 1.4 * near).0.unwrap_or(samples.clone());
-        self.set(Constant::Atomic, lower.median() - overhead - near, "atom.global.add: the lower peak, less a load");
+        self.set(
+            Constant::Atomic,
+            lower.median() - overhead - near,
+            "atom.global.add: the lower peak, less a load",
+        );
         let crowded = chase("atom.global.add, 32 lanes on one word", ATOMIC).by(32);
         let each = (self.time(&crowded, 1)?.trimmed_mean() - samples.trimmed_mean()) / 31.0;
         self.set(Constant::AtomicLane, each, &crowded.name);
 
-        let burst = Probe::row("red.global.add on one word from 32 blocks", "red.global.add.u32 [%stores], %one;");
+        let burst = Probe::row(
+            "red.global.add on one word from 32 blocks",
+            "red.global.add.u32 [%stores], %one;",
+        );
         let burst = Probe { blocks: 32, tail: "fence.sc.gpu;".into(), ..burst };
         let each = self.slope(&burst, 128, 256)? / 32.0;
         self.set(Constant::AtomicInterval, each, &burst.name);
@@ -97,7 +122,10 @@ impl Session<'_> {
 
     pub(super) fn store_bursts(&mut self) -> Result<(), Error> {
         let stores = |what: &str, threads: u32, apart: u32| {
-            let link = format!("st.relaxed.gpu.global.u32 [%stores+#*{}], %y;", (threads * apart).max(128));
+            let link = format!(
+                "st.relaxed.gpu.global.u32 [%stores+#*{}], %y;",
+                (threads * apart).max(128)
+            );
             let setup = format!("mad.wide.u32 %stores, %index, {apart}, %stores;");
             Probe::row(format!("burst of stores, {what}"), link).after(setup).by(threads)
         };
@@ -127,7 +155,8 @@ impl Session<'_> {
         let near = self.profile.get(Constant::L2Near);
         if self.has(80) {
             let link = "cp.async.cg.shared.global [%slot], [%line], 16; cp.async.wait_all;";
-            let copy = Probe::chain("row of cp.async of 16 bytes and wait_all, less a load", "%y", link);
+            let copy =
+                Probe::chain("row of cp.async of 16 bytes and wait_all, less a load", "%y", link);
             self.set_link(Constant::AsyncCopy, &copy, near)?;
         }
         if self.has(90) {

@@ -43,14 +43,19 @@ impl Card {
         }
         let words = self.name.split([' ', '-']).filter(|&word| word != "NVIDIA");
         // "H100" of "NVIDIA H100 80GB HBM3", and "GeForce RTX 4090" whole.
-        let words = itertools::Itertools::take_while_inclusive(words, |word| !word.contains(char::is_numeric));
+        let words = itertools::Itertools::take_while_inclusive(words, |word| {
+            !word.contains(char::is_numeric)
+        });
         profile.name = words.collect::<Vec<_>>().join(" ");
         profile.description = self.name.clone();
 
+        let _turn = self.take_turn();
         let mut bench = Bench::new(self)?;
         let mut session = Session { timer: &mut bench, profile, readings: Vec::new() };
-        let threads = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-        let blocks = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?;
+        let threads =
+            self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+        let blocks =
+            self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR)?;
         let kilohertz = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)?;
         for (constant, value) in [
             (Constant::Architecture, self.architecture),
@@ -97,7 +102,11 @@ impl Session<'_> {
 
     fn time(&mut self, probe: &Probe, copies: u32) -> Result<Samples, Error> {
         let cycles = self.timer.time(probe, copies)?;
-        self.readings.push(Reading { primitive: probe.name.clone(), copies, cycles: cycles.clone() });
+        self.readings.push(Reading {
+            primitive: probe.name.clone(),
+            copies,
+            cycles: cycles.clone(),
+        });
         Ok(cycles)
     }
 
@@ -136,13 +145,19 @@ mod tests {
     #[test]
     fn constants_are_slopes_and_the_profile_reads_back() {
         let mut timer = Steady(Vec::new());
-        let mut session = Session { timer: &mut timer, profile: Profile::h100(), readings: Vec::new() };
+        let mut session =
+            Session { timer: &mut timer, profile: Profile::h100(), readings: Vec::new() };
         session.measure().unwrap();
         let profile = session.profile;
         assert_eq!(profile.get(Constant::Shared), 10.0);
         assert_eq!(profile.get(Constant::BankConflict), 0.0);
         assert_eq!(profile.get(Constant::LineInterval), 0.31);
         assert_eq!(Profile::parse(&profile.to_toml()), Ok(profile));
-        if let Ok(dir) = std::env::var("WF_DUMP") { for (i, (t, r)) in timer.0.iter().zip(0..).enumerate() { let _: u32 = r; std::fs::write(format!("{dir}/{i:03}.ptx"), t).unwrap(); } }
+        if let Ok(dir) = std::env::var("WF_DUMP") {
+            for (i, (t, r)) in timer.0.iter().zip(0..).enumerate() {
+                let _: u32 = r;
+                std::fs::write(format!("{dir}/{i:03}.ptx"), t).unwrap();
+            }
+        }
     }
 }

@@ -15,7 +15,8 @@ const STORE_BYTES: u64 = 1 << 21;
 /// Writing this many more pushes the pointers out of L2.
 const EVICTION_BYTES: u64 = 1 << 28;
 
-/// Code may use these registers:
+/// Code may use these registers. ptxas cannot tell that lanes share an address, or it would turn
+/// their atomics into one.
 ///
 /// | | |
 /// | --- | --- |
@@ -79,7 +80,10 @@ impl Probe {
         let Probe { setup, tail, blocks, timed, .. } = self;
         let (links, aside) = (repeat(&self.link), repeat(&self.aside));
         let (directives, cluster_barrier) = match self.clustered {
-            true => (".explicitcluster\n.reqnctapercluster 2", "barrier.cluster.arrive; barrier.cluster.wait;"),
+            true => (
+                ".explicitcluster\n.reqnctapercluster 2",
+                "barrier.cluster.arrive; barrier.cluster.wait;",
+            ),
             false => ("", ""),
         };
         let gate = ptx::gate("%counter", "%b", "%leader");
@@ -96,7 +100,8 @@ impl Probe {
             mul.lo.u64 %a, %round, %zero; cvt.u32.u64 %y, %a; add.u32 %one, %y, 1;
             mad.lo.u64 %a, %first, {ROUNDS}, %round; mul.lo.u64 %a, %a, 4736;
             and.b64 %a, %a, {}; add.u64 %line, %memory, %a;
-            add.u64 %stores, %memory, {POINTER_BYTES}; mad.wide.u32 %stores, %y, 8, %stores;
+            add.u64 %stores, %memory, {POINTER_BYTES}; mul.lo.u32 %i, %index, %y;
+            mad.wide.u32 %stores, %i, 8, %stores; mad.wide.u32 %line, %i, 8, %line;
             and.b32 %i, %index, 31; add.u32 %i, %i, %y; mov.u32 %slot, rows; mad.lo.u32 %slot, %i, 128, %slot;
             st.volatile.shared.u32 [%slot], %slot;
             fence.sc.gpu;
@@ -121,7 +126,8 @@ impl Probe {
             8 * ROUNDS,
             POINTER_BYTES - 1
         );
-        let probe = ptx::kernel("probe", &["memory", "samples", "first", "zero"], directives, &code);
+        let probe =
+            ptx::kernel("probe", &["memory", "samples", "first", "zero"], directives, &code);
         ptx::header(architecture, &code) + &probe + &ptx::kernel("fill", &["memory"], "", FILL)
     }
 }

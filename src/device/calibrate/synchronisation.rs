@@ -6,10 +6,15 @@ use crate::machine::Constant;
 
 impl Session<'_> {
     pub(super) fn fences(&mut self) -> Result<(), Error> {
-        for (constant, scope) in
-            [(Constant::FenceBlock, "cta"), (Constant::FenceDevice, "gpu"), (Constant::FenceSystem, "sys")]
-        {
-            let fence = Probe::row(format!("fence.sc.{scope} with nothing before it"), format!("fence.sc.{scope};"));
+        for (constant, scope) in [
+            (Constant::FenceBlock, "cta"),
+            (Constant::FenceDevice, "gpu"),
+            (Constant::FenceSystem, "sys"),
+        ] {
+            let fence = Probe::row(
+                format!("fence.sc.{scope} with nothing before it"),
+                format!("fence.sc.{scope};"),
+            );
             let alone = self.slope(&fence, 0, 1)?;
             self.set(constant, alone, &fence.name);
         }
@@ -38,7 +43,9 @@ impl Session<'_> {
     }
 
     pub(super) fn barriers(&mut self) -> Result<(), Error> {
-        let row = |warps: u32| Probe::row(format!("row of bar.sync, {warps} warps"), "bar.sync 1;").by(32 * warps);
+        let row = |warps: u32| {
+            Probe::row(format!("row of bar.sync, {warps} warps"), "bar.sync 1;").by(32 * warps)
+        };
         let (one, all) = (self.slope(&row(1), 32, 64)?, self.slope(&row(32), 32, 64)?);
         let each = (all - one) / 31.0;
         self.set(Constant::Barrier, one - each, "row of bar.sync, 1 and 32 warps");
@@ -46,14 +53,20 @@ impl Session<'_> {
 
         if self.has(80) {
             let link = "mbarrier.test_wait.parity.shared.b64 %p, [%slot], 1; selp.u32 %slot, %slot, %j, %p;";
-            let waits = Probe::chain("chain of mbarrier.test_wait and selp, less the selp", "%slot", link);
+            let waits =
+                Probe::chain("chain of mbarrier.test_wait and selp, less the selp", "%slot", link);
             let waits = waits.after("mbarrier.init.shared.b64 [%slot], 1; add.u32 %j, %slot, %y;");
             self.set_link(Constant::Mbarrier, &waits, self.profile.get(Constant::Integer))?;
         }
         if self.has(90) {
             let link = "barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;";
-            let row = Probe::row("row of cluster barriers with a relaxed arrive, 2 blocks", link).by(32);
-            self.set_link(Constant::ClusterBarrier, &Probe { blocks: 2, clustered: true, ..row }, 0.0)?;
+            let row =
+                Probe::row("row of cluster barriers with a relaxed arrive, 2 blocks", link).by(32);
+            self.set_link(
+                Constant::ClusterBarrier,
+                &Probe { blocks: 2, clustered: true, ..row },
+                0.0,
+            )?;
         }
         Ok(())
     }
@@ -72,7 +85,9 @@ impl Session<'_> {
                 add.u32 %polls, %polls, 1; setp.ne.u32 %p, %i, %j; setp.lt.and.u32 %p, %polls, 200, %p;
                 @%p bra WAIT#;
                 SEND#: add.u32 %i, %j, 1; st.volatile.global.u32 [%line], %i; add.u32 %j, %j, 2; NEXT#:";
-            let flag = Probe::row(format!("flag there and back, between blocks {other} apart"), link).after(setup);
+            let flag =
+                Probe::row(format!("flag there and back, between blocks {other} apart"), link)
+                    .after(setup);
             times.push(self.time(&Probe { blocks: other + 1, ..flag }, 9)?.median());
         }
         let fastest = times.iter().copied().fold(f64::INFINITY, f64::min);

@@ -59,7 +59,8 @@ impl Lowering<'_> {
         if scope == Scope::Cluster {
             self.needs(90, "cluster scope")?;
         }
-        let order = if matches!(order, Order::Weak | Order::Volatile) { Order::Relaxed } else { order };
+        let order =
+            if matches!(order, Order::Weak | Order::Volatile) { Order::Relaxed } else { order };
         Ok(format!(".{}.{}", order.name(), scope.name()))
     }
 
@@ -72,7 +73,12 @@ impl Lowering<'_> {
     }
 
     /// The qualifiers and address of a load or a store, which may be as strong as `strongest`.
-    fn plain(&mut self, address: Address, access: Access, strongest: Order) -> Result<(String, String), Error> {
+    fn plain(
+        &mut self,
+        address: Address,
+        access: Access,
+        strongest: Order,
+    ) -> Result<(String, String), Error> {
         let (space, address) = self.locate(address, access)?;
         let qualifiers = match access.order {
             _ if space == ".local" => space,
@@ -122,13 +128,21 @@ impl Lowering<'_> {
             }
             AtomicOp::Apply(function) if !ty.is_float() => match (function, opcode(function)) {
                 (_, Some((name, true))) => format!("{name}.b{bits}"),
-                (Function::Min | Function::Max, Some((name, _))) => format!("{name}.{}", spelling(ty)),
+                (Function::Min | Function::Max, Some((name, _))) => {
+                    format!("{name}.{}", spelling(ty))
+                }
                 _ => return Err(cannot_run(format!("an atomic {function:?}, which PTX lacks,"))),
             },
-            _ => return Err(cannot_run(format!("this atomic on {}, which PTX lacks,", spelling(ty)))),
+            _ => {
+                return Err(cannot_run(format!(
+                    "this atomic on {}, which PTX lacks,",
+                    spelling(ty)
+                )));
+            }
         };
         let (space, address) = self.locate(address, access)?;
-        let qualifiers = format!("{}{space}.{operation}", self.ordering(access.order, access.scope)?);
+        let qualifiers =
+            format!("{}{space}.{operation}", self.ordering(access.order, access.scope)?);
         let reduces = !matches!(op, AtomicOp::Exchange | AtomicOp::CompareAndSwap);
         if destination.is_none() && reduces && !access.order.acquires() {
             emit!(self.text, "red{qualifiers} [{address}], {operands};");
@@ -167,10 +181,15 @@ impl Lowering<'_> {
                 let filled = self.narrow(copy.source_bytes, 32);
                 emit!(self.text, "{name}.ca.shared.global {operands}, {filled};");
             }
-            Completion::BulkGroup => emit!(self.text, "{name}.global.shared::cta.bulk_group {operands};"),
+            Completion::BulkGroup => {
+                emit!(self.text, "{name}.global.shared::cta.bulk_group {operands};")
+            }
             Completion::Mbarrier(address) => {
                 let mbarrier = self.translate_to("shared::cluster", address, 8);
-                emit!(self.text, "isspacep.global %q, {source}; isspacep.shared %p, {source}; or.pred %p, %p, %q;");
+                emit!(
+                    self.text,
+                    "isspacep.global %q, {source}; isspacep.shared %p, {source}; or.pred %p, %p, %q;"
+                );
                 self.quit_if("!%p", Status::BadAddress);
                 for (guard, space) in [("%q", "global"), ("!%q", "shared::cta")] {
                     emit!(

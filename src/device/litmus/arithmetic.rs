@@ -50,7 +50,9 @@ impl Lowering<'_> {
         }
         let register = self.temporary(64);
         match operand {
-            Operand::Constant(raw) => emit!(self.text, "mov.b64 {register}, {:#x};", ty.extend(raw)),
+            Operand::Constant(raw) => {
+                emit!(self.text, "mov.b64 {register}, {:#x};", ty.extend(raw))
+            }
             _ => emit!(self.text, "cvt.s64.{} {register}, {};", carrier(ty), value(operand)),
         }
         register
@@ -104,14 +106,21 @@ impl Lowering<'_> {
         Ok(result)
     }
 
-    fn operate(&mut self, function: Function, ty: Type, operands: [Operand; 3]) -> Result<String, Error> {
+    fn operate(
+        &mut self,
+        function: Function,
+        ty: Type,
+        operands: [Operand; 3],
+    ) -> Result<String, Error> {
         let [a, b, c] = operands.map(|operand| self.input(operand, ty));
         let (float, worked) = (ty.is_float(), working(ty)?);
         let (result, worked) = (self.temporary(worked.bits()), spelling(worked));
         let line = match (function, opcode(function)) {
             (Function::Neg, _) if float => format!("neg.{worked} {result}, {a}"),
             (Function::MulAdd, _) if float => format!("fma.rn.{worked} {result}, {a}, {b}, {c}"),
-            (Function::Add | Function::Sub | Function::Mul | Function::Div, Some((name, _))) if float => {
+            (Function::Add | Function::Sub | Function::Mul | Function::Div, Some((name, _)))
+                if float =>
+            {
                 format!("{name}.rn.{worked} {result}, {a}, {b}")
             }
             (Function::Rem, _) if float => return Err(cannot_run("a remainder of floats")),
@@ -119,8 +128,12 @@ impl Lowering<'_> {
             (Function::Not, _) => format!("not.b64 {result}, {a}"),
             (Function::Mul, _) => format!("mul.lo.u64 {result}, {a}, {b}"),
             (Function::MulAdd, _) => format!("mad.lo.u64 {result}, {a}, {b}, {c}"),
-            (Function::Shl, _) => format!("shl.b64 {result}, {a}, {}", self.narrow(operands[1], 32)),
-            (Function::Shr, _) => format!("shr.{worked} {result}, {a}, {}", self.narrow(operands[1], 32)),
+            (Function::Shl, _) => {
+                format!("shl.b64 {result}, {a}, {}", self.narrow(operands[1], 32))
+            }
+            (Function::Shr, _) => {
+                format!("shr.{worked} {result}, {a}, {}", self.narrow(operands[1], 32))
+            }
             (_, Some((name, true))) => format!("{name}.b64 {result}, {a}, {b}"),
             (_, Some((name, false))) => format!("{name}.{worked} {result}, {a}, {b}"),
             _ => return Err(cannot_run(format!("the function {function:?}"))),

@@ -17,15 +17,22 @@ impl Lowering<'_> {
     pub fn synchronisation(&mut self, op: &Op) -> Result<(), Error> {
         match *op {
             Op::Barrier(barrier) => self.barrier(barrier),
-            Op::LabelledBarrier { label, id: id @ (None | Some(Operand::Constant(_))), quorum: None, .. } => {
-                self.labelled_barrier((label, id))?
-            }
+            Op::LabelledBarrier {
+                label,
+                id: id @ (None | Some(Operand::Constant(_))),
+                quorum: None,
+                ..
+            } => self.labelled_barrier((label, id))?,
             Op::LabelledBarrier { .. } => {
                 return Err(cannot_run("`bar.cta` with a quorum or a computed number"));
             }
             Op::ClusterArrive { releases } => {
                 self.needs(90, "a cluster barrier")?;
-                emit!(self.text, "barrier.cluster.arrive{};", if releases { "" } else { ".relaxed" });
+                emit!(
+                    self.text,
+                    "barrier.cluster.arrive{};",
+                    if releases { "" } else { ".relaxed" }
+                );
             }
             Op::ClusterWait => self.text += "barrier.cluster.wait;\n",
             Op::Warp { op, mask, operands, destination, predicate } => {
@@ -41,7 +48,8 @@ impl Lowering<'_> {
             }
             Op::MbarrierInit { address, count } => {
                 self.needs(80, "an mbarrier")?;
-                let (address, count) = (self.translate_to("shared", address, 8), self.narrow(count, 32));
+                let (address, count) =
+                    (self.translate_to("shared", address, 8), self.narrow(count, 32));
                 emit!(self.text, "mbarrier.init.shared.b64 [{address}], {count};");
             }
             Op::MbarrierUpdate { destination, address, update, operands, access } => {
@@ -49,7 +57,8 @@ impl Lowering<'_> {
             }
             Op::MbarrierWait { destination, address, phase, access } => {
                 let wait = self.mbarrier_ordering(access, Order::Acquire)?;
-                let (address, parity) = (self.translate_to("shared", address, 8), self.narrow(phase, 32));
+                let (address, parity) =
+                    (self.translate_to("shared", address, 8), self.narrow(phase, 32));
                 // The model's token is a parity. The card's is opaque, and never as small as one.
                 emit!(
                     self.text,
@@ -80,7 +89,11 @@ impl Lowering<'_> {
         let operands = [Some(id), count].into_iter().flatten();
         let operands = operands.map(|operand| self.narrow(operand, 32)).join(", ");
         let Some((reduction, destination, holds)) = reduce else {
-            return emit!(self.text, "barrier.{} {operands};", if waits { "sync" } else { "arrive" });
+            return emit!(
+                self.text,
+                "barrier.{} {operands};",
+                if waits { "sync" } else { "arrive" }
+            );
         };
         let holds = self.narrow(holds, 32);
         emit!(self.text, "setp.ne.u32 %p, {holds}, 0;");
@@ -105,7 +118,8 @@ impl Lowering<'_> {
         let cta = program.thread(self.threads[0]).placement.cta;
         let peers = program.thread_ids().filter(|&id| program.thread(id).placement.cta == cta);
         let peers = peers.collect_vec();
-        let number = peers.iter().flat_map(|&id| keys(id)).unique().take(BARRIERS).position(|k| k == key);
+        let number =
+            peers.iter().flat_map(|&id| keys(id)).unique().take(BARRIERS).position(|k| k == key);
         let mut code = peers.iter().flat_map(|&id| &program.body_of(id).code);
         let simple = peers.iter().map(|&id| program.thread(id).placement.warp).all_unique()
             && peers.iter().all(|&id| keys(id).all_unique())
@@ -119,7 +133,12 @@ impl Lowering<'_> {
     }
 
     /// Gives the register with the result, and leaves the predicate in `%p`.
-    fn warp(&mut self, op: WarpOp, mask: Operand, [a, b, c]: [Operand; 3]) -> Result<String, Error> {
+    fn warp(
+        &mut self,
+        op: WarpOp,
+        mask: Operand,
+        [a, b, c]: [Operand; 3],
+    ) -> Result<String, Error> {
         let (mask, low, result) = (self.narrow(mask, 32), self.narrow(a, 32), self.temporary(64));
         let code = match op {
             WarpOp::Sync => format!("bar.warp.sync {mask}; mov.u32 %i, 0;"),
@@ -150,10 +169,14 @@ impl Lowering<'_> {
             }
             WarpOp::Reduce(function, ty) => {
                 self.needs(80, "`redux.sync`")?;
-                let (name, on_bits) = opcode(function).ok_or_else(|| cannot_run("this reduction"))?;
+                let (name, on_bits) =
+                    opcode(function).ok_or_else(|| cannot_run("this reduction"))?;
                 let worked = if on_bits { "b32".into() } else { spelling(ty) };
                 let sign = if ty.is_signed() { 's' } else { 'u' };
-                emit!(self.text, "redux.sync.{name}.{worked} %i, {low}, {mask}; cvt.s64.{sign}32 {result}, %i;");
+                emit!(
+                    self.text,
+                    "redux.sync.{name}.{worked} %i, {low}, {mask}; cvt.s64.{sign}32 {result}, %i;"
+                );
                 return Ok(result);
             }
         };
@@ -192,7 +215,8 @@ impl Lowering<'_> {
         if bytes != zero {
             self.needs(90, "a transaction count")?;
             let verb = if update == MbarrierUpdate::Complete { "complete" } else { "expect" };
-            let (relaxed, bytes) = (self.ordering(Order::Relaxed, access.scope)?, self.narrow(bytes, 32));
+            let (relaxed, bytes) =
+                (self.ordering(Order::Relaxed, access.scope)?, self.narrow(bytes, 32));
             emit!(self.text, "mbarrier.{verb}_tx{relaxed}.{space}.b64 [{address}], {bytes};");
         }
         if update != MbarrierUpdate::Complete && arrivals != zero {

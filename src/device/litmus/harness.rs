@@ -16,8 +16,7 @@ pub const TABLE_ROWS: usize = 2048;
 /// A row is a hash, a count and a status, then the outcome.
 pub const ROW_HEAD: usize = 3;
 
-const REGISTERS: &str =
-    ".reg .pred %p, %q, %first; .reg .b32 %i, %j, %k, %thread; .reg .b64 %a, %b, %c, %instance, %out;";
+const REGISTERS: &str = ".reg .pred %p, %q, %first; .reg .b32 %i, %j, %k, %thread; .reg .b64 %a, %b, %c, %instance, %out;";
 const GLOBAL_INDEX: &str = "mov.u32 %i, %ctaid.x; mov.u32 %j, %ntid.x; mov.u32 %k, %tid.x;
     mad.lo.u32 %i, %i, %j, %k;";
 
@@ -55,7 +54,8 @@ impl Harness<'_> {
 
     /// Points `%out` at the results of `%instance`, and `%vN` at its copy of global `N`.
     fn locate(&self) -> String {
-        let mut text = format!("mad.lo.u64 %out, %instance, {}, %results;\n", 8 * self.result_words());
+        let mut text =
+            format!("mad.lo.u64 %out, %instance, {}, %results;\n", 8 * self.result_words());
         for (index, VariableId(id)) in self.layout.globals.iter().enumerate() {
             emit!(
                 text,
@@ -119,8 +119,9 @@ impl Harness<'_> {
             );
         }
         let (row_bytes, last) = (8 * (ROW_HEAD + columns), TABLE_ROWS - 1);
-        let stores = (0..columns)
-            .map(|index| format!("@%p st.global.u64 [%row+{}], %column{index};", 8 * (ROW_HEAD + index)));
+        let stores = (0..columns).map(|index| {
+            format!("@%p st.global.u64 [%row+{}], %column{index};", 8 * (ROW_HEAD + index))
+        });
         // One lane counts for all that have its outcome, in an open-addressed table.
         emit!(
             text,
@@ -198,7 +199,10 @@ impl Harness<'_> {
         let mut windows = layout.globals.iter().map(|&id| window(id, "global")).collect_vec();
         let local = self.program.bodies.iter().map(|body| u64::from(body.local_bytes)).max();
         if let Some(bytes @ 1..) = local {
-            emit!(text, ".local .align 16 .b8 stack[{bytes}]; .reg .b64 %stack; mov.u64 %stack, stack;");
+            emit!(
+                text,
+                ".local .align 16 .b8 stack[{bytes}]; .reg .b64 %stack; mov.u64 %stack, stack;"
+            );
             let register = "%stack".into();
             windows.push(Window { start: Memory::LOCAL_BASE, bytes, space: "local", register });
         }
@@ -222,9 +226,13 @@ impl Harness<'_> {
                 let mut other = window(id, "shared");
                 other.start = Memory::in_cta_of_rank(other.start, rank);
                 if layout.cluster_size > 1 {
-                    (other.space, other.register) = ("shared::cluster", format!("%v{}_{rank}", id.0));
+                    (other.space, other.register) =
+                        ("shared::cluster", format!("%v{}_{rank}", id.0));
                     let (own, other) = (id.0, &other.register);
-                    emit!(text, ".reg .b64 {other}; mapa.shared::cluster.u64 {other}, %v{own}, {rank};");
+                    emit!(
+                        text,
+                        ".reg .b64 {other}; mapa.shared::cluster.u64 {other}, %v{own}, {rank};"
+                    );
                 }
                 windows.push(other);
             }

@@ -90,7 +90,10 @@ impl<'a> Lowering<'a> {
                     emit!(self.text, "@!%p bra L{};", self.pc + 1);
                 }
                 if target as usize <= self.pc {
-                    emit!(self.text, "add.u32 %turns, %turns, 1; setp.gt.u32 %p, %turns, {MOST_TURNS};");
+                    emit!(
+                        self.text,
+                        "add.u32 %turns, %turns, 1; setp.gt.u32 %p, %turns, {MOST_TURNS};"
+                    );
                     self.quit_if("%p", Status::GaveUp);
                 }
                 emit!(self.text, "bra L{target};");
@@ -103,7 +106,9 @@ impl<'a> Lowering<'a> {
                 let asked = self.narrow(nanoseconds, 32);
                 emit!(self.text, "min.u32 {asked}, {asked}, 1000; nanosleep.u32 {asked};");
             }
-            Op::Exit => emit!(self.text, "bra L{};", self.program.body_of(self.threads[0]).code.len()),
+            Op::Exit => {
+                emit!(self.text, "bra L{};", self.program.body_of(self.threads[0]).code.len())
+            }
             Op::Unsupported(ref what) => return Err(cannot_run(what)),
             _ => self.memory_or_synchronisation(op)?,
         }
@@ -167,9 +172,15 @@ impl<'a> Lowering<'a> {
         let register = self.temporary(bits);
         match operand {
             Operand::Constant(constant) => {
-                emit!(self.text, "mov.b{bits} {register}, {:#x};", constant << (64 - bits) >> (64 - bits))
+                emit!(
+                    self.text,
+                    "mov.b{bits} {register}, {:#x};",
+                    constant << (64 - bits) >> (64 - bits)
+                )
             }
-            Operand::Register(from) => emit!(self.text, "cvt.u{bits}.u64 {register}, {};", name(from)),
+            Operand::Register(from) => {
+                emit!(self.text, "cvt.u{bits}.u64 {register}, {};", name(from))
+            }
         }
         register
     }
@@ -182,13 +193,24 @@ impl<'a> Lowering<'a> {
         let windows = self.windows.iter().filter(|window| window.bytes >= bytes);
         if let Operand::Constant(_) = address.base {
             let address = address.value(&[]);
-            let holds = |window: &&Window| address.wrapping_sub(window.start) <= window.bytes - bytes;
+            let holds =
+                |window: &&Window| address.wrapping_sub(window.start) <= window.bytes - bytes;
             if let Some(window) = windows.clone().find(holds).filter(|_| address % alignment == 0) {
-                emit!(self.text, "add.u64 {real}, {}, {};", window.register, address - window.start);
+                emit!(
+                    self.text,
+                    "add.u64 {real}, {}, {};",
+                    window.register,
+                    address - window.start
+                );
                 return (window.space, real);
             }
         }
-        emit!(self.text, "add.s64 %a, {}, {}; mov.u64 {real}, 0;", value(address.base), address.offset);
+        emit!(
+            self.text,
+            "add.s64 %a, {}, {}; mov.u64 {real}, 0;",
+            value(address.base),
+            address.offset
+        );
         for Window { start, bytes: length, space, register } in windows {
             emit!(
                 self.text,
@@ -225,6 +247,10 @@ impl<'a> Lowering<'a> {
     /// Adds a zero that ptxas cannot see through and that differs for each access and each turn,
     /// so that it neither merges weak accesses nor hoists one out of a loop.
     pub fn disguise(&mut self, address: &str) {
-        emit!(self.text, "add.u32 %i, %turns, {}; mad.wide.u32 {address}, %i, %opaque, {address};", self.pc + 1);
+        emit!(
+            self.text,
+            "add.u32 %i, %turns, {}; mad.wide.u32 {address}, %i, %opaque, {address};",
+            self.pc + 1
+        );
     }
 }

@@ -10,6 +10,7 @@ mod setting;
 mod tuner;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -36,6 +37,7 @@ pub struct Effort {
     pub runs: Option<u64>,
     /// Seeds the placements and the stress. The card's timing still differs from run to run.
     pub seed: u64,
+    /// Its deadline is for the model and the machine; an interrupt stops the card too.
     pub budget: Budget,
 }
 
@@ -99,7 +101,12 @@ pub fn check_safety(program: &Program, model: &Exploration) -> Result<(), progra
 
 impl Card {
     /// Runs a litmus test. `model` is a search of it that did not stop at a finding.
-    pub fn run(&self, program: &Program, model: &Exploration, effort: &Effort) -> Result<Observations, Error> {
+    pub fn run(
+        &self,
+        program: &Program,
+        model: &Exploration,
+        effort: &Effort,
+    ) -> Result<Observations, Error> {
         let layout = &Layout::new(program)?;
         let harness = Harness { program, layout, architecture: self.architecture };
         let text = harness.text()?;
@@ -108,6 +115,7 @@ impl Card {
         let [prepare, test, tally] = ["prepare", "test", "tally"].map(|name| module.kernel(name));
         let (prepare, test, tally) = (prepare?, test?, tally?);
 
+        let _turn = self.take_turn();
         let (instances, row) = (u64::from(MOST_INSTANCES), ROW_HEAD + program.observed.len());
         let most_blocks = self.multiprocessors.max((layout.clusters + 1) * layout.cluster_size);
         let seats = self.allocate(4 * 1024 * u64::from(most_blocks))?;
@@ -146,8 +154,21 @@ impl Card {
                 seen.absorb(program, &table.read()?);
                 let time = start.elapsed();
                 seen.time += time;
-                if std::env::var_os("WF_TRACE").is_some() { eprintln!("{} {} {} {} {:?}", program.name, seen.witnesses - witnesses, seen.runs - runs, time.as_micros(), setting); }
-                Ok::<_, Error>(Yield { witnesses: seen.witnesses - witnesses, runs: seen.runs - runs, time })
+                if std::env::var_os("WF_TRACE").is_some() {
+                    eprintln!(
+                        "{} {} {} {} {:?}",
+                        program.name,
+                        seen.witnesses - witnesses,
+                        seen.runs - runs,
+                        time.as_micros(),
+                        setting
+                    );
+                }
+                Ok::<_, Error>(Yield {
+                    witnesses: seen.witnesses - witnesses,
+                    runs: seen.runs - runs,
+                    time,
+                })
             })?;
         }
         Ok(seen)
@@ -157,7 +178,7 @@ impl Card {
 impl Effort {
     fn is_spent(&self, seen: &Observations) -> bool {
         let enough = self.runs.is_some_and(|runs| seen.runs >= runs);
-        enough || seen.time >= self.time || self.budget.spent().is_some()
+        enough || seen.time >= self.time || self.budget.interrupt.load(Ordering::Relaxed)
     }
 }
 
@@ -176,7 +197,9 @@ impl Observations {
                 _ if status == Status::GaveUp as u64 => &mut self.gave_up,
                 _ if status == Status::FailedAssertion as u64 => &mut self.failed_assertions,
                 _ if status == Status::BadAddress as u64 => &mut self.bad_addresses,
-                _ if program.filter.as_ref().is_some_and(|f| !f.holds(&outcome)) => &mut self.filtered,
+                _ if program.filter.as_ref().is_some_and(|f| !f.holds(&outcome)) => {
+                    &mut self.filtered
+                }
                 _ if full => &mut self.unlisted,
                 _ => {
                     if program.condition.as_ref().is_some_and(|c| c.is_witnessed_by(&outcome)) {

@@ -146,13 +146,20 @@ impl Setting {
     }
 
     /// Fills the card with teams, in a shuffled order of clusters.
-    pub fn seat(&self, program: &Program, layout: &Layout, multiprocessors: u32, rng: &mut Rng) -> Seating {
+    pub fn seat(
+        &self,
+        program: &Program,
+        layout: &Layout,
+        multiprocessors: u32,
+        rng: &mut Rng,
+    ) -> Seating {
         let warps = layout.ctas.iter().flat_map(|cta| &cta.warps);
         let widest = warps.map(Vec::len).max().unwrap_or(1) as u32;
         let tallest = layout.ctas.iter().map(|cta| cta.warps.len()).max().unwrap_or(1) as u32;
         let at_most = |wanted: u32, room: u32| wanted.min(1 << room.max(1).ilog2());
         let most = layout.most_per_block();
-        let lanes = at_most([32, 32, 8, 2][self.level(Knob::Lanes) as usize], most.min(LANES / widest));
+        let lanes =
+            at_most([32, 32, 8, 2][self.level(Knob::Lanes) as usize], most.min(LANES / widest));
         let groups = at_most(1 << self.level(Knob::Warps), (most / lanes).min(24 / tallest));
         let stress = (1 << self.level(Knob::StressWarps)) / 2;
 
@@ -182,7 +189,11 @@ impl Setting {
             for block in (0..size).map(|rank| cluster % team_clusters * size + rank) {
                 let stresses = stress > 0 && rng.u32(..1 << self.level(Knob::StressBlocks)) == 0;
                 let cta = layout.ctas.iter().find(|cta| cta.block == block);
-                let spare = if stresses && (cta.is_none() || !layout.alone) { Seat::STRESS } else { Seat::IDLE };
+                let spare = if stresses && (cta.is_none() || !layout.alone) {
+                    Seat::STRESS
+                } else {
+                    Seat::IDLE
+                };
                 let start = seats.len();
                 seats.resize(start + threads as usize, Seat::of(first, spare));
                 let (seats, Some(cta)) = (&mut seats[start..], cta) else { continue };
@@ -199,8 +210,12 @@ impl Setting {
                     if self.level(Knob::Shuffle) == 1 {
                         rng.shuffle(&mut instances);
                     }
-                    for (group, seats) in instances.chunks(lanes as usize).zip(free.drain(..groups as usize)) {
-                        let taken = group.iter().flat_map(|&i| warp.iter().map(move |id| Seat::of(i, id.0)));
+                    for (group, seats) in
+                        instances.chunks(lanes as usize).zip(free.drain(..groups as usize))
+                    {
+                        let taken = group
+                            .iter()
+                            .flat_map(|&i| warp.iter().map(move |id| Seat::of(i, id.0)));
                         let all = taken.chain(std::iter::repeat(Seat::of(first, Seat::IDLE)));
                         seats.iter_mut().zip(all).for_each(|(seat, taken)| *seat = taken);
                     }
@@ -208,16 +223,30 @@ impl Setting {
             }
         }
         let team_blocks = team_clusters * size;
-        Seating { seats, blocks: teams * team_blocks, threads, per_team, team_blocks, instances: teams * per_team }
+        Seating {
+            seats,
+            blocks: teams * team_blocks,
+            threads,
+            per_team,
+            team_blocks,
+            instances: teams * per_team,
+        }
     }
 
     /// The arguments of one launch, but for the addresses that `buffers` has.
-    pub fn arguments(&self, layout: &Layout, seating: &Seating, buffers: Arguments, rng: &mut Rng) -> Arguments {
+    pub fn arguments(
+        &self,
+        layout: &Layout,
+        seating: &Seating,
+        buffers: Arguments,
+        rng: &mut Rng,
+    ) -> Arguments {
         let level = |knob| u64::from(self.level(knob));
         let slots = u64::from(seating.instances.next_power_of_two());
         let variables = layout.globals.len().max(1) as u64;
         let room = ARENA_BYTES / slots / variables / SECTOR * SECTOR;
-        let pitch = [32, 128, 256, 1056][level(Knob::Pitch) as usize].min(room).max(layout.global_bytes);
+        let pitch =
+            [32, 128, 256, 1056][level(Knob::Pitch) as usize].min(room).max(layout.global_bytes);
         let (slot_step, variable_step, skew) = match level(Knob::Addresses) {
             0 => (variables * pitch, pitch, 0),
             _ => (pitch, slots * pitch, rng.u64(..)),
