@@ -1,8 +1,8 @@
 //! Arguments, files, progress and the exit status. Each command has a file of its own.
 
 mod batch;
-mod check;
 mod calibrate;
+mod check;
 mod completions;
 mod console;
 mod examples;

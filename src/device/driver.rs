@@ -26,7 +26,8 @@ impl From<DriverError> for Error {
 pub struct Card {
     context: Arc<CudaContext>,
     turn: Mutex<()>,
-    stuck: AtomicBool,
+    /// A kernel has faulted or is stuck, and only a new process can use the card again.
+    lost: AtomicBool,
     pub name: String,
     /// 80 for an A100, 90 for an H100.
     pub architecture: u32,
@@ -47,8 +48,8 @@ impl Card {
             return Err(Error::NoGpu(format!("{name} is older than the memory model (sm_70)")));
         }
         let architecture = (major * 10 + minor) as u32;
-        let (turn, stuck) = Default::default();
-        let mut card = Card { context, turn, stuck, name, architecture, multiprocessors: 0 };
+        let (turn, lost) = Default::default();
+        let mut card = Card { context, turn, lost, name, architecture, multiprocessors: 0 };
         card.multiprocessors =
             card.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         Ok(card)
@@ -63,10 +64,12 @@ impl Card {
         self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Makes this thread's calls go to the card, unless they would block behind a stuck kernel.
+    /// Makes this thread's calls go to the card.
     fn bind(&self) -> Result<(), Error> {
-        if self.stuck.load(Ordering::Relaxed) {
-            return Err(Error::Driver("an earlier kernel still holds the card".into()));
+        if self.lost.load(Ordering::Relaxed) {
+            return Err(Error::Driver(
+                "not run, since an earlier kernel faulted or did not end".into(),
+            ));
         }
         Ok(self.context.bind_to_thread()?)
     }
@@ -119,11 +122,14 @@ impl Card {
                 CUresult::CUDA_ERROR_NOT_READY if start.elapsed() > WATCHDOG => {
                     // Releasing the context would wait for the kernel; the process's exit ends it.
                     std::mem::forget(self.context.clone());
-                    self.stuck.store(true, Ordering::Relaxed);
+                    self.lost.store(true, Ordering::Relaxed);
                     return Err(Error::Stuck(WATCHDOG));
                 }
                 CUresult::CUDA_ERROR_NOT_READY => std::thread::yield_now(),
-                status => return Ok(status.result()?),
+                status => {
+                    self.lost.store(status != CUresult::CUDA_SUCCESS, Ordering::Relaxed);
+                    return Ok(status.result()?);
+                }
             }
         }
     }

@@ -12,9 +12,11 @@ pub(super) use emit;
 
 /// The start of a module, in the oldest version that has what it uses, for the oldest drivers.
 pub(super) fn header(architecture: u32, code: &str) -> String {
+    let recent =
+        ["fence.acquire", "fence.release", "arrive.relaxed.c", "drop.relaxed", "wait.relaxed"];
     let version = match architecture {
-        ..90 => "7.0",
-        _ if code.contains("fence.acquire") || code.contains("fence.release") => "8.6",
+        ..90 => "7.1",
+        _ if recent.iter().any(|spelling| code.contains(spelling)) => "8.6",
         _ => "8.0",
     };
     let target = architecture.min(90) / 10 * 10;

@@ -22,11 +22,15 @@ impl Session<'_> {
             (Constant::Float, "add.rn.f32", "%x, %x, %x"),
             (Constant::Transcendental, "ex2.approx.ftz.f32", "%x, %x"),
             (Constant::Divide, "div.u32", "%x, %one, %x"),
-            (Constant::Shuffle, "shfl.sync.idx.b32", "%x, %x, %index, 31, -1"),
+            (Constant::Shuffle, "shfl.sync.idx.b32", "%slot, %slot, %index, 31, -1"),
         ];
         for (constant, opcode, operands) in chains {
-            let probe =
-                Probe::chain(format!("chain of {opcode}"), "%x", format!("{opcode} {operands};"));
+            let through = operands.split(',').next().unwrap_or_default();
+            let probe = Probe::chain(
+                format!("chain of {opcode}"),
+                through,
+                format!("{opcode} {operands};"),
+            );
             self.set_link(constant, &probe.by(32), 0.0)?;
         }
         self.set_link(Constant::Double, &double.after("cvt.u64.u32 %a, %y;"), 0.0)?;
@@ -52,8 +56,13 @@ impl Session<'_> {
             Ok::<_, Error>((session.time(&probe, 1)?.median() - short) / 32.0)
         };
         let turn = turns(self, "counted loop", "")?;
-        let base = self.profile.get(Constant::Integer) + self.profile.get(Constant::Predicate);
-        self.set(Constant::BranchTaken, turn - base, "turn of a counted loop, less add and setp");
+        let [integer, predicate] =
+            [Constant::Integer, Constant::Predicate].map(|c| self.profile.get(c));
+        self.set(
+            Constant::BranchTaken,
+            turn - integer - predicate,
+            "turn of a counted loop, less add and setp",
+        );
         turns(
             self,
             "polling shared",
@@ -68,10 +77,11 @@ impl Session<'_> {
         let ready = (0..5).map(|n| format!(".reg .pred %q{n}; setp.eq.u32 %q{n}, %y, {};", n + 1));
         let aside = "AWAY#: .pragma \"nounroll\"; nanosleep.u32 #; add.u32 %y, %y, 1;
             setp.lt.u32 %p, %y, 9; @%p bra AWAY#; ret;";
-        let untaken = Probe::row("row of branches that fall through", "@%q# bra.uni AWAY#;");
+        let untaken =
+            Probe::row("row of setp and a branch not taken, less the setp", "@%q# bra.uni AWAY#;");
         let untaken = Probe { aside: aside.into(), ..untaken.after(ready.collect::<String>()) };
         let each = self.slope(&untaken, 1, 5)?;
-        self.set(Constant::BranchNotTaken, each, &untaken.name);
+        self.set(Constant::BranchNotTaken, each - predicate, &untaken.name);
 
         let side = |register: &str| format!("mad.lo.u32 %x, %x, %x, {register};").repeat(16);
         let code = format!(
@@ -87,8 +97,8 @@ impl Session<'_> {
             (fork("if and else, whole warp", "%y")?, fork("if and else, split warp", "%one")?);
         self.set(
             Constant::Divergence,
-            split - 2.0 * whole,
-            "if and else on a split warp, less both sides",
+            split - whole - 16.0 * integer,
+            "if and else on a split warp, less a whole warp and the second side",
         );
         Ok(())
     }

@@ -115,6 +115,7 @@ impl Probe {
             {links}
             {tail}
             mov.u64 %after, %clock64;
+            {KEEP_OPERANDS}
             barrier.sync 0;
             {cluster_barrier}
             setp.eq.u32 %p, %index, {timed}; setp.eq.and.u32 %p, %block, 0, %p;
@@ -131,6 +132,9 @@ impl Probe {
         ptx::header(architecture, &code) + &probe + &ptx::kernel("fill", &["memory"], "", FILL)
     }
 }
+
+/// A queued store holds its registers. Were the clock read into one of them, it would wait.
+const KEEP_OPERANDS: &str = "setp.ne.u32 %p, %y, 0; @%p st.volatile.global.u32 [%stores], %y;";
 
 const FILL: &str = ".reg .b32 %i, %j; .reg .b64 %a;
     mov.u32 %i, %ctaid.x; mov.u32 %j, %tid.x; mad.lo.u32 %i, %i, 256, %j;

@@ -3,7 +3,7 @@
 use super::layout::cannot_run;
 use super::lower::{Lowering, name, value};
 use crate::device::ptx::emit;
-use crate::program::{Compare, Error, Function, Operand, Register, Test, Type};
+use crate::program::{Compare, Error, Function, Intrinsic, Memory, Operand, Register, Test, Type};
 
 /// The PTX spelling of a type.
 pub fn spelling(ty: Type) -> String {
@@ -87,6 +87,17 @@ impl Lowering<'_> {
                 let (holds, a, b) = (self.narrow(c, 32), value(a), value(b));
                 emit!(self.text, "setp.ne.u32 %p, {holds}, 0; selp.b64 {result}, {a}, {b}, %p;");
             }
+            Function::Intrinsic(Intrinsic::MapToRank) => {
+                let first = Memory::in_cta_of_rank(0, 0);
+                let (step, rank) = (Memory::in_cta_of_rank(0, 1) - first, self.narrow(b, 32));
+                emit!(
+                    self.text,
+                    "and.b64 %a, {}, {}; add.u64 %a, %a, {first};
+                    min.u32 %i, {rank}, 30; mad.wide.u32 {result}, %i, {step}, %a;",
+                    value(a),
+                    step - 1
+                );
+            }
             Function::Convert(from) if from == ty || !(from.is_float() || ty.is_float()) => {
                 return Ok(self.input(a, from));
             }
@@ -126,7 +137,9 @@ impl Lowering<'_> {
             (Function::Rem, _) if float => return Err(cannot_run("a remainder of floats")),
             (Function::Neg, _) => format!("neg.s64 {result}, {a}"),
             (Function::Not, _) => format!("not.b64 {result}, {a}"),
-            (Function::Mul, _) => format!("mul.lo.u64 {result}, {a}, {b}"),
+            (Function::Mul | Function::Intrinsic(Intrinsic::MulWide), _) => {
+                format!("mul.lo.u64 {result}, {a}, {b}")
+            }
             (Function::MulAdd, _) => format!("mad.lo.u64 {result}, {a}, {b}, {c}"),
             (Function::Shl, _) => {
                 format!("shl.b64 {result}, {a}, {}", self.narrow(operands[1], 32))

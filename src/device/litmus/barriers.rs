@@ -204,7 +204,7 @@ impl Lowering<'_> {
             return Ok(());
         }
         let own = destination.is_some() || update == MbarrierUpdate::Invalidate;
-        let remote = !own && self.needs(90, "").is_ok();
+        let remote = !own && self.is_clustered();
         let space = if remote { "shared::cluster" } else { "shared" };
         let address = self.translate_to(space, address, 8);
         let zero = Operand::Constant(0);

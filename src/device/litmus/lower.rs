@@ -9,7 +9,8 @@ use super::harness::{Harness, lookup};
 use super::layout::{Status, cannot_run};
 use crate::device::ptx::emit;
 use crate::program::{
-    Address, Body, Error, Op, Operand, Program, Register, Special, Subject, ThreadId,
+    Address, Body, Error, Function, Op, Operand, Program, Register, Special, Subject, ThreadId,
+    Type,
 };
 
 /// Backward branches that a thread may take before its instance gives up.
@@ -81,6 +82,11 @@ impl<'a> Lowering<'a> {
         match *op {
             Op::Compute { destination, function, ty, operands } => {
                 let result = self.compute(function, ty, operands)?;
+                let ty = match function {
+                    Function::Intrinsic(intrinsic) => intrinsic.result_type(ty),
+                    Function::Compare(_) => Type::U32,
+                    _ => ty,
+                };
                 self.assign(destination, &result, ty);
             }
             Op::Special { destination, special } => self.special(destination, special),
@@ -144,6 +150,11 @@ impl<'a> Lowering<'a> {
 
     pub fn quit_if(&mut self, predicate: &str, status: Status) {
         emit!(self.text, "mov.u64 %status, {}; @{predicate} bra QUIT;", status as u32);
+    }
+
+    /// Whether a thread can reach another block's shared memory.
+    pub fn is_clustered(&self) -> bool {
+        self.harness.layout.cluster_size > 1
     }
 
     /// Refuses `what` on a card older than `architecture`.
