@@ -9,8 +9,8 @@ use super::harness::{Harness, lookup};
 use super::layout::{Status, cannot_run};
 use crate::device::ptx::emit;
 use crate::program::{
-    Address, Body, Error, Function, Op, Operand, Program, Register, Special, Subject, ThreadId,
-    Type,
+    Address, Body, Error, Op, Operand, Program, Register, Special, Subject, ThreadId,
+   
 };
 
 /// Backward branches that a thread may take before its instance gives up.
@@ -82,12 +82,7 @@ impl<'a> Lowering<'a> {
         match *op {
             Op::Compute { destination, function, ty, operands } => {
                 let result = self.compute(function, ty, operands)?;
-                let ty = match function {
-                    Function::Intrinsic(intrinsic) => intrinsic.result_type(ty),
-                    Function::Compare(_) => Type::U32,
-                    _ => ty,
-                };
-                self.assign(destination, &result, ty);
+                self.assign(destination, &result, function.result_type(ty));
             }
             Op::Special { destination, special } => self.special(destination, special),
             Op::Branch { test, target } => {
