@@ -10,7 +10,6 @@ use super::layout::{Status, cannot_run};
 use crate::device::ptx::emit;
 use crate::program::{
     Address, Body, Error, Op, Operand, Program, Register, Special, Subject, ThreadId,
-   
 };
 
 /// Backward branches that a thread may take before its instance gives up.
