@@ -53,11 +53,7 @@ impl Ghosts {
     }
 
     pub fn is_active(&self) -> bool {
-        !self.early.is_empty() || self.has_refusals()
-    }
-
-    pub fn has_refusals(&self) -> bool {
-        !self.refused.is_empty()
+        !self.early.is_empty() || !self.refused.is_empty()
     }
 }
 
@@ -144,8 +140,58 @@ impl Engine<'_> {
     }
 
     pub(super) fn is_refused(&self, read: NodeId, source: NodeId) -> bool {
-        self.ghosts.has_refusals()
-            && self.ghosts.refused.contains(&(self.name_of(read), self.source_name(source)))
+        let (name, source) = (self.name_of(read), self.source_name(source));
+        self.ghosts.refused.contains(&(name, source)) || self.goes_back(name, source)
+    }
+
+    /// Whether a read would return to a source that its thread has since moved on from. The graph
+    /// cannot tell until the promises are kept, and a retry loop would not end before that.
+    fn goes_back(&self, Name(site, location, _): Name, source: Source) -> bool {
+        let reads = self.graph.locations[location as usize].reads.iter().copied();
+        let source_of = |read: NodeId| match self.graph.node(read).source {
+            NONE => self
+                .ghosts
+                .promises
+                .iter()
+                .find(|promise| promise.0 == read)
+                .map(|promise| Source::Write(promise.1)),
+            write => Some(self.source_name(write)),
+        };
+        let observes = |reader: Site, source: Source| match source {
+            Source::Write(write) => self.are_strong(reader, write.0),
+            Source::Initial => true,
+        };
+        let own = reads.filter(|&read| self.site_of(read).thread == site.thread);
+        let observed = own.filter_map(|read| {
+            source_of(read).filter(|&source| observes(self.site_of(read), source))
+        });
+        !self.knowledge.locations[location as usize].out_of_order
+            && observed.skip_while(|&earlier| earlier != source).any(|later| {
+                later != source && later != Source::Initial && self.may_bind(source, later)
+            })
+    }
+
+    fn may_bind(&self, a: Source, b: Source) -> bool {
+        !matches!((a, b), (Source::Write(a), Source::Write(b)) if !self.are_strong(a.0, b.0))
+    }
+
+    /// Whether two instructions are morally strong, if they access the same bytes.
+    fn are_strong(&self, a: Site, b: Site) -> bool {
+        let event = |site: Site| {
+            let (_, access) = self.op(site).access()?;
+            Some((
+                Event {
+                    order: access.order,
+                    scope: access.scope,
+                    proxy: access.proxy,
+                    ..self.event(Action::Fence, site)
+                },
+                access.ty.bytes(),
+            ))
+        };
+        event(a)
+            .zip(event(b))
+            .is_some_and(|(a, b)| a.1 == b.1 && self.graph.model.morally_strong(&a.0, &b.0))
     }
 
     /// Tries each source that only running ahead can give to a read.
@@ -206,7 +252,10 @@ impl Engine<'_> {
                 (name, self.source_name(write), self.graph.value(location, write), false)
             }));
         }
-        options.retain(|option| !self.ghosts.refused.contains(&(option.0, option.1)));
+        options.retain(|option| {
+            !self.ghosts.refused.contains(&(option.0, option.1))
+                && !self.goes_back(option.0, option.1)
+        });
         for (name, source, value, is_issued) in options {
             self.merger.spoil();
             let mark = self.mark();
@@ -470,15 +519,9 @@ impl Engine<'_> {
             match self.ghosts.early.iter().find(|early| early.0 == name) {
                 Some(&(_, source, value)) => {
                     (old, ahead.early_reads) = (value, ahead.early_reads + 1);
-                    let event = Event {
-                        order: access.order,
-                        scope: access.scope,
-                        proxy: access.proxy,
-                        ..self.event(Action::Fence, site)
-                    };
-                    let observed = self.issued(source).filter(|&write| {
-                        self.graph.model.morally_strong(self.graph.event(write), &event)
-                    });
+                    let observed = self
+                        .issued(source)
+                        .filter(|&write| self.are_strong(self.site_of(write), site));
                     ahead.observed.extend(observed.map(|write| (thread, write)));
                 }
                 None => {

@@ -200,11 +200,11 @@ impl Engine<'_> {
         let mut options = std::mem::take(&mut self.options);
         let start = options.len();
         self.graph.sources(read, self.note(read).offered, writes, &mut options);
-        if self.now.hanging || is_wide || self.ghosts.has_refusals() {
+        if self.now.hanging || is_wide || self.ghosts.is_active() {
             let unfit = |source: &mut NodeId| {
                 self.now.hanging && !self.graph.may_be_final(location, *source)
                     || is_wide && self.would_tear(read, *source)
-                    || self.is_refused(read, *source)
+                    || self.ghosts.is_active() && self.is_refused(read, *source)
             };
             options.extract_if(start.., unfit).for_each(drop);
         }
