@@ -1,47 +1,38 @@
 //! The timed A100 and H100.
+//!
+//! A discrete-event model of warps, SMs, L1, L2 and DRAM that carries real values, so a weak
+//! outcome comes from a mechanism: a transaction that waits in the queue, a stale line in L1, a
+//! load that the compiler moved. Its times are a [`Profile`]'s, from single primitives. It errs
+//! towards order: it is meant to reach what a card shows and never what `ptx` forbids, and
+//! `global.rs` gives the rules that this rests on. What it does not have is a [`Lack`].
 
+mod access;
+mod barrier;
+mod compile;
 mod constant;
+mod copy;
+mod cost;
+mod engine;
+mod global;
+mod issue;
+mod layout;
+mod memory;
 mod profile;
+mod reach;
 mod result;
-#[allow(dead_code)]
 mod schedule;
+mod sm;
+mod timing;
+mod trace;
+mod transaction;
+mod warp;
 
 pub use constant::Constant;
+pub use cost::{cost, cycles};
 pub use profile::{Basis, Figure, Profile};
+pub use reach::{reach, replay};
 pub use result::{
     Caches, Cause, Cost, Cycles, Failure, Lack, Mechanism, Options, Reach, Reached, Replay,
     Stretch, Traffic,
 };
 pub use schedule::Schedule;
-
-use crate::program::Program;
-use crate::search::Outcomes;
-
-fn absent<T>() -> Result<T, Failure> {
-    Err(Failure::Lacks(Lack::Instruction("any instruction".into()), None))
-}
-
-/// The outcomes that the machine reaches. It stops once it has reached all of `wanted`.
-pub fn reach(
-    _program: &Program,
-    _profile: &Profile,
-    _options: &Options,
-    _wanted: Option<&Outcomes>,
-) -> Result<Reach, Lack> {
-    Err(Lack::Instruction("any instruction".into()))
-}
-
-/// Runs one schedule again, and says which mechanisms were at work.
-pub fn replay(_: &Program, _: &Profile, _: &Options, _: &Schedule) -> Replay {
-    Replay { outcome: absent(), cycles: 0, mechanisms: Vec::new() }
-}
-
-/// The cycles alone.
-pub fn cycles(_: &Program, _: &Profile, _: &Options) -> Result<Cycles, Failure> {
-    absent()
-}
-
-/// The cycles and where they go, over placements or under one schedule.
-pub fn cost(_: &Program, _: &Profile, _: &Options, _: Option<&Schedule>) -> Result<Cost, Failure> {
-    absent()
-}

@@ -1,0 +1,260 @@
+//! Loads, stores and atomics as they issue: coalescing, local memory and shared memory.
+
+use super::engine::Machine;
+use super::issue::Issue;
+use super::memory::{LINE_BYTES, Line, Lines, byte_mask, initial_data};
+use super::sm::Passage;
+use super::timing::Tick;
+use super::transaction::{Kind, Piece, Transaction};
+use super::warp::lanes;
+use super::{Caches, Cause, Failure};
+use super::compile::Unit;
+use crate::program::{AtomicOp, Memory, Op, Operand, Place, Scope, Space, Type};
+
+impl Machine<'_> {
+    pub(super) fn access(&mut self, issue: &Issue) -> Result<(), Failure> {
+        let kind = match issue.step.op {
+            _ if issue.active == 0 => return Ok(()),
+            Op::Load { access, .. } => {
+                let wide = access.order.is_strong() && access.scope > Scope::Cta;
+                if wide || access.bypasses_l1 { Kind::Load } else { Kind::CachedLoad }
+            }
+            Op::Store { .. } => Kind::Store,
+            Op::Atomic { op, .. } => Kind::Atomic(op),
+            Op::Copy(ref copy) => return self.copy(issue, copy),
+            _ => return self.mbarrier(issue),
+        };
+        let timing = self.timing;
+        let has_local = self.coalesce(issue, kind)?;
+        let lines = self.transactions.in_batch(Space::Global).count() as u64;
+        let (passes, conflicts) = self.bank_passes();
+        let aggregated = issue.step.aggregated && issue.active == self.warps[issue.warp].live;
+        let collisions = match kind {
+            Kind::Atomic(_) if !aggregated => {
+                let shared = self.transactions.in_batch(Space::Shared);
+                shared.map(Transaction::collisions).max().unwrap_or(1) - 1
+            }
+            _ => 0,
+        };
+        let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
+        let occupancy = lines * timing.line_interval + passes * timing.issue + serial;
+        let interval = if lines > 0 { timing.global_interval } else { 0 };
+        let mut passage = self.enqueue(issue, [interval, occupancy]);
+        if aggregated {
+            // A vote elects the lane that does it.
+            passage.start += timing.vote + timing.latency[Unit::Logic as usize] + timing.guard;
+            self.hold(issue.warp, passage.start, issue.path.next, Cause::Compute);
+        }
+        if has_local {
+            let ready = passage.start + timing.l1;
+            self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
+        }
+        self.traffic.bank_conflicts += conflicts;
+        let last_pass = passage.start + passes.saturating_sub(1) * timing.issue + serial;
+        let mut line_time = passage.start;
+        for position in 0..self.transactions.batch.len() {
+            let index = self.transactions.batch[position];
+            let transaction = &self.transactions.all[index];
+            if self.program.memory.variable(transaction.start.variable).constant {
+                let ready = self.now + timing.latency[Unit::ConstantLoad as usize];
+                self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
+                self.apply_now(issue, index);
+            } else if transaction.space == Space::Shared {
+                self.time_shared(issue, index, last_pass, serial > 0);
+                self.apply_now(issue, index);
+            } else {
+                self.send(issue, index, line_time);
+                line_time += timing.line_interval;
+            }
+        }
+        self.end_batch(issue);
+        Ok(())
+    }
+
+    /// Does the lanes' local accesses, and gathers the others by line. Says if any was local.
+    fn coalesce(&mut self, issue: &Issue, kind: Kind) -> Result<bool, Failure> {
+        let Issue { warp: index, ref path, step, active } = *issue;
+        let mut has_local = false;
+        for op in step.elements() {
+            let (destination, operands) = match *op {
+                Op::Load { destination, .. } => (Some(destination), [Operand::UNUSED; 2]),
+                Op::Store { value, .. } => (None, [value, Operand::UNUSED]),
+                Op::Atomic { destination, operands, .. } => (destination, operands),
+                _ => continue,
+            };
+            let Some((address, access)) = op.access() else { continue };
+            for lane in lanes(active) {
+                let warp = &self.warps[index];
+                let address = warp.address(path, address, lane);
+                let piece = Piece {
+                    lane: lane as u8,
+                    offset: 0,
+                    ty: access.ty,
+                    target: destination.map(|register| warp.index(path, register, lane) as u32),
+                    operands: operands.map(|operand| warp.read(path, operand, lane)),
+                };
+                if Memory::space_of(address) == Space::Local {
+                    self.access_local(issue, kind, piece, address - Memory::LOCAL_BASE)?;
+                    has_local = true;
+                } else {
+                    let place = self.resolve(issue, lane, address, access.ty.bytes())?;
+                    self.gather(issue, kind, place, piece);
+                }
+            }
+        }
+        Ok(has_local)
+    }
+
+    pub(super) fn fault(&self, issue: &Issue, lane: usize) -> Failure {
+        Failure::Fault(self.site_of(issue.warp, lane, issue.path.next))
+    }
+
+    #[inline]
+    pub(super) fn resolve(
+        &self,
+        issue: &Issue,
+        lane: usize,
+        address: u64,
+        bytes: u32,
+    ) -> Result<Place, Failure> {
+        let thread = self.program.thread(self.layout.thread(issue.warp, lane));
+        let resolved = self.program.resolve(thread, address, bytes);
+        resolved.map(|(place, _)| place).map_err(|_| self.fault(issue, lane))
+    }
+
+    fn access_local(&mut self, issue: &Issue, kind: Kind, piece: Piece, at: u64) -> Result<(), Failure> {
+        let (lane, bytes) = (usize::from(piece.lane), piece.ty.bytes() as usize);
+        let warp = &mut self.warps[issue.warp];
+        if at as usize + bytes > warp.local_bytes {
+            return Err(self.fault(issue, lane));
+        }
+        let (at, storage) = (lane * warp.local_bytes + at as usize, &mut warp.storage);
+        piece.apply(kind, &mut storage.local, at, &mut storage.values);
+        Ok(())
+    }
+
+    /// Adds a piece to the batch's transaction for its line.
+    #[inline]
+    pub(super) fn gather(&mut self, issue: &Issue, kind: Kind, place: Place, mut piece: Piece) {
+        let start = Lines::start_of(place);
+        let transactions = &self.transactions;
+        let found = transactions.batch.iter().rev().find(|&&i| transactions.all[i].start == start);
+        let index = found.copied().unwrap_or_else(|| self.open(issue, kind, start));
+        let transaction = &mut self.transactions.all[index];
+        piece.offset = (place.offset - start.offset) as u8;
+        transaction.bytes |= byte_mask(piece.offset.into(), piece.ty.bytes() as usize);
+        transaction.pieces.push(piece);
+    }
+
+    fn open(&mut self, issue: &Issue, kind: Kind, start: Place) -> usize {
+        let line = self.line_at(start);
+        self.tickets += 1;
+        self.transactions.open(Transaction {
+            kind,
+            warp: issue.warp,
+            step: issue.path.next,
+            base: issue.path.base,
+            start,
+            space: self.program.memory.variable(start.variable).space,
+            line,
+            cached: 0,
+            bytes: 0,
+            pieces: Vec::new(),
+            ticket: self.tickets,
+            answers: !issue.step.op.outputs().eq([]),
+            traced: None,
+        })
+    }
+
+    pub(super) fn end_batch(&mut self, issue: &Issue) {
+        self.transactions.batch.clear();
+        self.warps[issue.warp].has_accessed = true;
+    }
+
+    /// The line that holds a place.
+    pub(super) fn line_at(&mut self, place: Place) -> usize {
+        let start = Lines::start_of(place);
+        let draw = self.draw([2, u64::from(start.variable.0) << 32 | u64::from(start.offset)]);
+        let (distance, in_dram) = (self.distance(draw, 4), self.options.caches == Caches::Dram);
+        self.memory.line(start, || Line {
+            data: initial_data(&self.program.memory, start),
+            start,
+            // On the median card loads find a near copy, and atomics go to the far home.
+            home: draw.map_or(1, |draw| draw as u8 & 1),
+            holders: if in_dram { 0 } else { 1 << self.sms[0].partition },
+            distance,
+            in_dram: if in_dram { u8::MAX } else { 0 },
+            fetched: 0,
+            busy_until: 0,
+        })
+    }
+
+    /// The passes that the batch's shared words need at best, and the further ones that banks add.
+    fn bank_passes(&self) -> (u64, u64) {
+        let shared = self.transactions.in_batch(Space::Shared);
+        match shared.clone().count() {
+            0 => return (0, 0),
+            1 => return (1, 0),
+            _ => {}
+        }
+        let mut banks = [0u64; LINE_BYTES / 4];
+        shared.flat_map(|transaction| lanes(transaction.words())).for_each(|bank| banks[bank] += 1);
+        let best = banks.iter().sum::<u64>().div_ceil(banks.len() as u64);
+        (best, banks.into_iter().max().unwrap_or(0) - best)
+    }
+
+    /// Puts the step in the queue, which holds its operands until it has read them.
+    pub(super) fn enqueue(&mut self, issue: &Issue, times: [Tick; 2]) -> Passage {
+        let warp = &mut self.warps[issue.warp];
+        let passage = self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, self.timing);
+        warp.queued_until = passage.forwarded;
+        for &input in &issue.step.inputs {
+            warp.slot(&issue.path, input).free = passage.forwarded + self.timing.operand_read;
+        }
+        self.hold(issue.warp, passage.admitted, issue.path.next, Cause::Drain);
+        passage
+    }
+
+    /// How long a shared access takes once it is in the pipeline.
+    pub(super) fn shared_latency(&self, issue: &Issue, place: Place, own: Tick) -> Tick {
+        let remote = place.owner as usize != self.layout.warps[issue.warp].cta;
+        if remote { self.timing.remote_shared } else { own }
+    }
+
+    fn time_shared(&mut self, issue: &Issue, index: usize, last_pass: Tick, conflicts: bool) {
+        let (transaction, timing) = (&self.transactions.all[index], self.timing);
+        let (own, cause) = match transaction.kind {
+            Kind::Atomic(_) => (timing.shared_atomic, Cause::Atomic),
+            _ => (timing.shared, Cause::Load),
+        };
+        let mut ready = last_pass + self.shared_latency(issue, transaction.start, own);
+        let ty = transaction.pieces[0].ty;
+        if matches!(transaction.kind, Kind::Atomic(AtomicOp::Apply(_)))
+            && !matches!(ty, Type::U32 | Type::S32)
+        {
+            // There is no such instruction: lanes take turns in a loop of load and compare-and-swap.
+            let arithmetic = 2 * timing.latency[Unit::Add as usize] + timing.guard;
+            let turn = timing.shared + timing.shared_atomic + arithmetic + timing.branch_taken;
+            ready = last_pass + transaction.collisions() * turn;
+            self.hold(issue.warp, ready, issue.path.next, Cause::Atomic);
+        }
+        let cause = if conflicts { Cause::BankConflict } else { cause };
+        let ready = ready + self.broadcast_time(issue.step);
+        self.warps[issue.warp].deliver(&issue.path, issue.step, ready, cause);
+    }
+
+    /// Does a transaction to memory that the SM holds itself.
+    pub(super) fn apply_now(&mut self, issue: &Issue, index: usize) {
+        self.note(issue, index, self.now, false);
+        self.apply_to_line(index);
+        self.transactions.close(index);
+    }
+
+    pub(super) fn apply_to_line(&mut self, index: usize) {
+        let transaction = &self.transactions.all[index];
+        let data = &mut self.memory.lines[transaction.line].data;
+        let effect = transaction.apply(data, &mut self.warps[transaction.warp].storage.values);
+        self.changes += u64::from(effect.changed);
+        self.note_value(index, effect.digest);
+    }
+}

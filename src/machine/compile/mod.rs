@@ -1,0 +1,279 @@
+//! From a program's instructions to the steps that a warp issues.
+//!
+//! Every build lowers orders to fences as ptxas does, and fuses what one machine instruction would
+//! do. The optimised build is the compiler stage: it also predicates short branches, keeps plain
+//! values in registers, hoists plain loads and schedules arithmetic. Only plain accesses move, and
+//! never past a strong access, a fence or a barrier, so the stage adds no outcome to the model's.
+
+mod alias;
+mod flow;
+mod fuse;
+mod hoist;
+mod lower;
+mod order;
+mod predicate;
+mod promote;
+
+use super::timing::Timing;
+use super::{Failure, Mechanism};
+use crate::program::{BodyId, Dialect, Op, Program, Register, Site, Special, ThreadId};
+
+/// What executes a step, which fixes its latency and its rate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unit {
+    /// Fused into its user, or a move that register allocation removes.
+    Free,
+    /// Either integer pipe can add.
+    Add,
+    Logic,
+    Multiply,
+    Float,
+    Double,
+    Transcendental,
+    DivideByConstant,
+    Divide,
+    Special,
+    ConstantLoad,
+    Memory,
+    Control,
+}
+
+impl Unit {
+    pub const COUNT: usize = Unit::Control as usize + 1;
+}
+
+/// One instruction as a warp issues it.
+#[derive(Clone, Debug)]
+pub(super) struct Step {
+    /// A branch has no test, and its target is a label until the steps are linked.
+    pub op: Op,
+    /// The later elements of a vector access.
+    pub rest: Vec<Op>,
+    /// Only lanes in which this is 1 execute the step.
+    pub guard: Option<Register>,
+    /// What it waits for, besides the guard.
+    pub inputs: Vec<Register>,
+    pub outputs: Vec<Register>,
+    pub unit: Unit,
+    pub body: BodyId,
+    /// The instruction that it came from.
+    pub pc: u32,
+    /// A divergent warp runs its path of least rank, so paths meet where they rejoin.
+    pub rank: u32,
+    /// It is in a loop that waits for memory to change.
+    pub polls: bool,
+    /// A fence that waits for all of the warp's earlier reads.
+    pub awaits_reads: bool,
+    /// An atomic that one lane does for the whole warp.
+    pub aggregated: bool,
+}
+
+impl Step {
+    fn new(op: Op, body: BodyId, pc: u32) -> Step {
+        let mut inputs = Vec::new();
+        op.for_each_input(|register| inputs.push(register));
+        Step {
+            inputs,
+            outputs: op.outputs().collect(),
+            unit: fuse::unit_of(&op),
+            op,
+            rest: Vec::new(),
+            guard: None,
+            body,
+            pc,
+            rank: 0,
+            polls: false,
+            awaits_reads: false,
+            aggregated: false,
+        }
+    }
+
+    /// A step that the compiler adds on behalf of this one.
+    fn helper(&self, op: Op, unit: Unit) -> Step {
+        Step { unit, ..Step::new(op, self.body, self.pc) }
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = Register> {
+        self.inputs.iter().copied().chain(self.guard)
+    }
+
+    pub fn elements(&self) -> impl Iterator<Item = &Op> {
+        std::iter::once(&self.op).chain(&self.rest)
+    }
+
+    /// Whether it only computes a register from others.
+    fn is_pure(&self) -> bool {
+        match self.op {
+            Op::Special { special, .. } => special != Special::Clock,
+            _ => matches!(self.op, Op::Compute { .. }),
+        }
+    }
+
+    fn is_plain_load(&self) -> bool {
+        matches!(self.op, Op::Load { access, .. } if !access.order.is_strong())
+    }
+
+    fn is_plain_store(&self) -> bool {
+        matches!(self.op, Op::Store { access, .. } if !access.order.is_strong())
+    }
+
+    fn target(&self) -> Option<u32> {
+        match self.op {
+            Op::Branch { target, .. } => Some(target),
+            _ => None,
+        }
+    }
+
+    fn ends_block(&self) -> bool {
+        matches!(self.op, Op::Branch { .. } | Op::Exit)
+    }
+}
+
+/// Steps that run from first to last. Only the last may branch.
+#[derive(Debug)]
+struct Block {
+    /// Ascending, with a gap before each for a block that a pass adds.
+    label: u32,
+    steps: Vec<Step>,
+}
+
+impl Block {
+    fn label_of(pc: u32) -> u32 {
+        2 * pc + 1
+    }
+
+    fn target(&self) -> Option<u32> {
+        self.steps.last()?.target()
+    }
+
+    fn falls_through(&self) -> bool {
+        self.steps.last().is_none_or(|last| !last.ends_block() || last.guard.is_some())
+    }
+}
+
+/// One body on its way through the passes.
+struct Draft<'a> {
+    program: &'a Program,
+    blocks: Vec<Block>,
+    /// The starting value of each register.
+    registers: Vec<u64>,
+    /// The first thread that runs the body stands for all in `rewrites`.
+    thread: ThreadId,
+    rewrites: Vec<Mechanism>,
+}
+
+/// How often a register is written and read in the text.
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    writes: u32,
+    reads: u32,
+}
+
+impl Draft<'_> {
+    fn fresh(&mut self) -> Register {
+        self.registers.push(0);
+        Register(self.registers.len() as u32 - 1)
+    }
+
+    fn site(&self, step: &Step) -> Site {
+        Site { thread: self.thread, pc: step.pc }
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.blocks.iter().flat_map(|block| &block.steps)
+    }
+
+    fn usage(&self) -> Vec<Usage> {
+        let mut usage = vec![Usage::default(); self.registers.len()];
+        for step in self.steps() {
+            step.reads().for_each(|register| usage[register.index()].reads += 1);
+            step.outputs.iter().for_each(|register| usage[register.index()].writes += 1);
+        }
+        usage
+    }
+
+    /// How many branches go to each label.
+    fn entries(&self) -> Vec<u32> {
+        let end = Block::label_of(self.program.body_of(self.thread).code.len() as u32);
+        let mut entries = vec![0; end as usize + 1];
+        self.blocks.iter().filter_map(Block::target).for_each(|label| entries[label as usize] += 1);
+        entries
+    }
+
+    fn block_at(&self, label: u32) -> usize {
+        self.blocks.partition_point(|block| block.label < label)
+    }
+}
+
+/// Where a body starts, and its registers.
+#[derive(Debug, Default)]
+pub(super) struct Kernel {
+    pub entry: u32,
+    pub registers: Vec<u64>,
+}
+
+/// The steps of all bodies of a program.
+#[derive(Debug, Default)]
+pub(super) struct Code {
+    pub steps: Vec<Step>,
+    pub kernels: Vec<Kernel>,
+    /// What the compiler stage did to memory accesses.
+    pub rewrites: Vec<Mechanism>,
+}
+
+impl Code {
+    /// Whether the program is still open to a compiler.
+    pub fn can_optimise(program: &Program) -> bool {
+        program.dialect != Dialect::PtxLitmus
+    }
+
+    pub fn new(program: &Program, timing: &Timing, optimised: bool) -> Result<Code, Failure> {
+        let mut firsts = vec![None; program.bodies.len()];
+        for thread in program.thread_ids().rev() {
+            firsts[program.thread(thread).body.index()] = Some(thread);
+        }
+        let mut code = Code::default();
+        for first in firsts {
+            let Some(thread) = first else {
+                code.kernels.push(Kernel::default());
+                continue;
+            };
+            let mut draft = lower::lower(program, thread, timing)?;
+            let optimised = optimised && Code::can_optimise(program);
+            if optimised {
+                predicate::convert_branches(&mut draft);
+                // nvcc has done this to a module already, with all that it knows of C++.
+                if program.dialect == Dialect::CudaLitmus {
+                    promote::keep_in_registers(&mut draft);
+                }
+                hoist::hoist_loads(&mut draft);
+            }
+            fuse::fuse(&mut draft);
+            if optimised {
+                draft.blocks.iter_mut().for_each(|block| order::schedule(block, timing));
+            }
+            code.link(draft);
+        }
+        Ok(code)
+    }
+
+    fn link(&mut self, mut draft: Draft) {
+        flow::rank(&mut draft);
+        flow::mark_polling(&mut draft);
+        let entry = self.steps.len() as u32;
+        let mut next = entry;
+        let place = |block: &Block| {
+            next += block.steps.len() as u32;
+            (block.label, next - block.steps.len() as u32)
+        };
+        let starts: Vec<_> = draft.blocks.iter().map(place).collect();
+        for mut step in draft.blocks.into_iter().flat_map(|block| block.steps) {
+            if let Op::Branch { target, .. } = &mut step.op {
+                *target = starts[starts.partition_point(|start| start.0 < *target)].1;
+            }
+            self.steps.push(step);
+        }
+        self.kernels.push(Kernel { entry, registers: draft.registers });
+        self.rewrites.extend(draft.rewrites);
+    }
+}

@@ -1,0 +1,193 @@
+//! Asynchronous copies, their groups, and mbarriers.
+
+use super::engine::{Event, Machine};
+use super::issue::Issue;
+use super::memory::{LINE_BYTES, get, put};
+use super::timing::Tick;
+use super::transaction::{Kind, Piece};
+use super::warp::{CopyGroup, lanes};
+use super::{Cause, Failure};
+use crate::program::{
+    Address, Completion, Copy, Mbarrier, MbarrierUpdate, Memory, Op, Place, Space, Type, WARP_SIZE,
+};
+
+impl Machine<'_> {
+    pub(super) fn copy(&mut self, issue: &Issue, copy: &Copy) -> Result<(), Failure> {
+        let timing = self.timing;
+        let bulk = copy.completion != Completion::Group;
+        let mut sizes = [0; WARP_SIZE];
+        for lane in lanes(issue.active) {
+            sizes[lane] = self.gather_copy(issue, copy, lane)?;
+        }
+        let lines = self.transactions.batch.len() as u64;
+        // The copy engine takes a bulk copy off the pipeline.
+        let occupancy = timing.line_interval * if bulk { 1 } else { lines };
+        let start = self.enqueue(issue, [timing.global_interval, occupancy]).start;
+        let start = start + if bulk { timing.bulk_copy } else { timing.async_copy };
+        let mut done = start;
+        for position in 0..self.transactions.batch.len() {
+            let index = self.transactions.batch[position];
+            let time = start + position as u64 * timing.line_interval;
+            done = done.max(match self.transactions.all[index].space {
+                Space::Shared => {
+                    self.apply_now(issue, index);
+                    time + timing.remote_shared
+                }
+                _ => self.send(issue, index, time),
+            });
+        }
+        self.end_batch(issue);
+        // What waits for the copy comes after its last part.
+        done += 1;
+        self.unsettled_until = self.unsettled_until.max(done);
+        if let Completion::Mbarrier(address) = copy.completion {
+            for lane in lanes(issue.active) {
+                let update = (MbarrierUpdate::Complete, [0, sizes[lane]]);
+                self.signal_at(issue, lane, address, update, done)?;
+            }
+        } else {
+            let until = &mut self.warps[issue.warp].copies_until[usize::from(bulk)];
+            *until = done.max(*until);
+        }
+        Ok(())
+    }
+
+    /// Adds one lane's copy to the batch, and gives its size.
+    fn gather_copy(&mut self, issue: &Issue, copy: &Copy, lane: usize) -> Result<u64, Failure> {
+        let (warp, path) = (&self.warps[issue.warp], &issue.path);
+        let bytes = warp.read(path, copy.bytes, lane) as u32;
+        let copied = bytes.min(warp.read(path, copy.source_bytes, lane) as u32);
+        let [to, from] = [copy.destination, copy.source].map(|a| warp.address(path, a, lane));
+        let inward = Memory::space_of(from) == Space::Global;
+        let to = self.resolve(issue, lane, to, bytes)?;
+        let mut at = 0;
+        while at < bytes {
+            let whole = at + 4 <= if at < copied { copied } else { bytes } && at % 4 == 0;
+            let ty = if whole { Type::U32 } else { Type::U8 };
+            let to = Place { offset: to.offset + at, ..to };
+            let piece = Piece { lane: lane as u8, offset: 0, ty, target: None, operands: [0; 2] };
+            let source = (at < copied)
+                .then(|| self.resolve(issue, lane, from.wrapping_add(at.into()), ty.bytes()));
+            match source.transpose()? {
+                Some(source) if inward => {
+                    let operands = [self.line_at(to) as u64, u64::from(to.offset) % LINE_BYTES as u64];
+                    self.gather(issue, Kind::CopyIn, source, Piece { operands, ..piece });
+                }
+                source => {
+                    let value = source.map_or(0, |s| self.memory.value(&self.program.memory, s, ty.bytes()));
+                    self.gather(issue, Kind::CopyOut, to, Piece { operands: [value, 0], ..piece });
+                }
+            }
+            at += ty.bytes();
+        }
+        self.work += u64::from(bytes / 16);
+        Ok(bytes.into())
+    }
+
+    /// Moves a copy's bytes from L2 to shared memory.
+    pub(super) fn land_copy(&mut self, index: usize) {
+        let transaction = &self.transactions.all[index];
+        for &Piece { offset, ty, operands: [line, at], .. } in &transaction.pieces {
+            let bytes = ty.bytes() as usize;
+            let value = get(&self.memory.lines[transaction.line].data, offset.into(), bytes);
+            let data = &mut self.memory.lines[line as usize].data;
+            self.changes += u64::from(put(data, at as usize, bytes, value));
+        }
+    }
+
+    pub(super) fn commit_group(&mut self, issue: &Issue, bulk: bool) {
+        let warp = &mut self.warps[issue.warp];
+        let groups = &mut warp.storage.groups;
+        groups.drain(..groups.iter().take_while(|group| group.done <= self.now).count());
+        let done = warp.copies_until[usize::from(bulk)];
+        groups.push(CopyGroup { mask: issue.active, bulk, done });
+    }
+
+    pub(super) fn wait_group(&mut self, issue: &Issue, bulk: bool, pending: u32) {
+        let groups = &self.warps[issue.warp].storage.groups;
+        let newest_awaited = |lane: usize| {
+            let own = |group: &&CopyGroup| group.bulk == bulk && group.mask >> lane & 1 == 1;
+            groups.iter().rev().filter(own).nth(pending as usize).map(|group| group.done)
+        };
+        let done = lanes(issue.active).filter_map(newest_awaited).max().unwrap_or(0);
+        self.hold(issue.warp, done, issue.path.next, Cause::Copy);
+    }
+
+    /// Puts one lane's access to an mbarrier in the batch.
+    fn gather_mbarrier(
+        &mut self,
+        issue: &Issue,
+        lane: usize,
+        address: Address,
+        (kind, operands): (Kind, [u64; 2]),
+    ) -> Result<Place, Failure> {
+        let address = self.warps[issue.warp].address(&issue.path, address, lane);
+        let place = self.resolve(issue, lane, address, Type::U64.bytes())?;
+        let piece = Piece { lane: lane as u8, offset: 0, ty: Type::U64, target: None, operands };
+        self.gather(issue, kind, place, piece);
+        Ok(place)
+    }
+
+    fn signal_at(
+        &mut self,
+        issue: &Issue,
+        lane: usize,
+        address: Address,
+        (update, operands): (MbarrierUpdate, [u64; 2]),
+        time: Tick,
+    ) -> Result<(), Failure> {
+        self.gather_mbarrier(issue, lane, address, (Kind::Signal(update), operands))?;
+        self.post(time, Event::Serve(self.transactions.batch[0] as u32));
+        self.unsettled_until = self.unsettled_until.max(time);
+        self.end_batch(issue);
+        Ok(())
+    }
+
+    /// A copy that is done updates its mbarrier.
+    pub(super) fn signal(&mut self, index: usize, update: MbarrierUpdate) -> Result<(), Failure> {
+        let transaction = &self.transactions.all[index];
+        let Piece { lane, offset, operands, .. } = transaction.pieces[0];
+        let fault = Failure::Fault(self.site_of(transaction.warp, lane.into(), transaction.step));
+        let data = &mut self.memory.lines[transaction.line].data;
+        let old = Mbarrier::unpack(get(data, offset.into(), 8));
+        let new = old.and_then(|old| old.update(update, operands)).map_err(|_| fault)?;
+        self.changes += u64::from(put(data, offset.into(), 8, new));
+        Ok(())
+    }
+
+    pub(super) fn mbarrier(&mut self, issue: &Issue) -> Result<(), Failure> {
+        let Issue { warp, ref path, step, active } = *issue;
+        let start = self.enqueue(issue, [0, self.timing.line_interval]).start;
+        let Some((address, _)) = step.op.access() else {
+            let Op::CopyArrive { address } = step.op else { return Ok(()) };
+            let done = self.warps[warp].copies_until[0].max(start);
+            let arrival = (MbarrierUpdate::Arrive, [1, 0]);
+            return lanes(active).try_for_each(|l| self.signal_at(issue, l, address, arrival, done));
+        };
+        let waits = matches!(step.op, Op::MbarrierWait { .. });
+        for lane in lanes(active) {
+            let kind = if waits { Kind::Load } else { Kind::Store };
+            let place = self.gather_mbarrier(issue, lane, address, (kind, [0; 2]))?;
+            let bits = self.memory.value(&self.program.memory, place, Type::U64.bytes());
+            let read = |operand| self.warps[warp].read(path, operand, lane);
+            let outcome = match step.op {
+                Op::MbarrierInit { count, .. } => Mbarrier::init(read(count)).map(|new| (new, 0)),
+                Op::MbarrierUpdate { update, operands, .. } => Mbarrier::unpack(bits)
+                    .and_then(|old| Ok((old.update(update, operands.map(read))?, old.token()))),
+                Op::MbarrierWait { phase, .. } => {
+                    Mbarrier::unpack(bits).map(|old| (bits, old.has_completed(read(phase)).into()))
+                }
+                _ => Ok((bits, 0)),
+            };
+            let (new, result) = outcome.map_err(|_| self.fault(issue, lane))?;
+            let index = self.transactions.batch[0];
+            self.transactions.all[index].pieces[0].operands[0] = new;
+            self.apply_now(issue, index);
+            self.end_batch(issue);
+            let ready = start + self.shared_latency(issue, place, self.timing.mbarrier);
+            step.outputs.iter().for_each(|&output| self.warps[warp].write(path, output, lane, result));
+            self.warps[warp].deliver(path, step, ready, Cause::Barrier);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,146 @@
+//! What a program costs: its cycles as placements on the card vary, and where they go.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::compile::Code;
+use super::engine::{Machine, Setup, mix};
+use super::timing::{CYCLE, Tick};
+use super::{Cause, Cost, Cycles, Failure, Options, Profile, Schedule, Stretch};
+use crate::program::{Program, Span};
+
+/// Placements are tried up to this many, or until their work passes `SAMPLING_WORK`.
+const MOST_RUNS: u64 = 41;
+const SAMPLING_WORK: u64 = 400_000;
+/// A run that takes more work than this is taken never to end.
+const RUN_WORK: u64 = 2_000_000_000;
+const MOST_STRETCHES: usize = 200_000;
+
+/// Takes down what each warp spends its time on.
+#[derive(Debug, Default)]
+pub(super) struct Recorder {
+    /// The slowest warp of each launch, in ascending order.
+    slowest: Vec<usize>,
+    parts: FxHashMap<(u32, Cause), Tick>,
+    stretches: Vec<(usize, u32, Cause, Range<Tick>)>,
+    truncated: bool,
+}
+
+impl Recorder {
+    pub fn record(&mut self, warp: usize, step: u32, cause: Cause, time: Range<Tick>) {
+        if self.slowest.binary_search(&warp).is_ok() {
+            *self.parts.entry((step, cause)).or_default() += time.end - time.start;
+        }
+        self.truncated |= self.stretches.len() == MOST_STRETCHES;
+        if !self.truncated {
+            self.stretches.push((warp, step, cause, time));
+        }
+    }
+}
+
+/// One run's cycles, its slowest warps and its schedule.
+type Sample = (u64, Vec<usize>, Schedule);
+
+/// Runs in ascending order of cycles.
+fn sample(machine: &mut Machine, schedules: impl Iterator<Item = Schedule>) -> Result<Vec<Sample>, Failure> {
+    machine.work_limit = RUN_WORK;
+    let (mut samples, mut work) = (Vec::new(), 0);
+    for schedule in schedules {
+        machine.run(&schedule)?;
+        let slowest = machine.slowest.iter().map(|slowest| slowest.warp).collect();
+        samples.push((machine.cycles(), slowest, schedule));
+        work += machine.work;
+        // Without L2 every placement takes the same time.
+        if machine.traffic.transactions == 0 && machine.sms.iter().all(|sm| !sm.has_fenced()) {
+            break;
+        }
+        if work > SAMPLING_WORK && samples.len() % 2 == 1 {
+            break;
+        }
+    }
+    samples.sort_by_key(|sample| sample.0);
+    Ok(samples)
+}
+
+fn placements(setup: &Setup) -> impl Iterator<Item = Schedule> + use<> {
+    let (optimised, first) = (setup.optimises(), setup.options.seed);
+    let first = if first == 0 { 0 } else { mix([first]) >> 32 };
+    (first..first + MOST_RUNS)
+        .map(move |placement| Schedule { optimised, placement: Some(placement), ..<_>::default() })
+}
+
+fn percentiles(samples: &[Sample]) -> Cycles {
+    let at = |percent: usize| samples[((samples.len() - 1) * percent + 50) / 100].0;
+    Cycles { median: at(50), p10: at(10), p90: at(90) }
+}
+
+/// The cycles alone. One seed gives every program the same placements.
+pub fn cycles(program: &Program, profile: &Profile, options: &Options) -> Result<Cycles, Failure> {
+    let setup = Setup::new(program, profile, options)?;
+    let code = setup.compile(setup.optimises())?;
+    Ok(percentiles(&sample(&mut Machine::new(&setup, &code), placements(&setup))?))
+}
+
+/// The cycles and where they go, over placements or under one schedule.
+pub fn cost(
+    program: &Program,
+    profile: &Profile,
+    options: &Options,
+    schedule: Option<&Schedule>,
+) -> Result<Cost, Failure> {
+    let setup = Setup::new(program, profile, options)?;
+    let code = setup.compile(schedule.map_or(setup.optimises(), |given| given.optimised))?;
+    let mut machine = Machine::new(&setup, &code);
+    let mut samples = match schedule {
+        Some(given) => sample(&mut machine, std::iter::once(given.clone()))?,
+        None => sample(&mut machine, placements(&setup))?,
+    };
+    let (cycles, runs) = (percentiles(&samples), samples.len() as u32);
+    let (_, slowest, schedule) = samples.swap_remove(samples.len() / 2);
+    machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
+    machine.run(&schedule)?;
+    let recorder = machine.recorder.take().unwrap_or_default();
+    let mut parts = BTreeMap::<(Span, Cause), Tick>::new();
+    for (&(step, cause), &ticks) in &recorder.parts {
+        *parts.entry((span_of(program, &code, step), cause)).or_default() += ticks;
+    }
+    Ok(Cost {
+        cycles,
+        parts: parts.into_iter().map(|((span, cause), ticks)| (span, cause, in_cycles(ticks))).collect(),
+        traffic: machine.traffic,
+        timeline_truncated: recorder.truncated,
+        timeline: timeline(&setup, &code, recorder),
+        schedule,
+        runs,
+    })
+}
+
+fn in_cycles(ticks: Tick) -> f64 {
+    ticks as f64 / CYCLE as f64
+}
+
+fn span_of(program: &Program, code: &Code, step: u32) -> Span {
+    let step = &code.steps[step as usize];
+    let instruction = program.bodies[step.body.index()].code.get(step.pc as usize);
+    instruction.map_or(Span::default(), |instruction| instruction.origin.in_user_file())
+}
+
+/// Warp by warp, with neighbours of one line and cause joined.
+fn timeline(setup: &Setup, code: &Code, mut recorder: Recorder) -> Vec<Stretch> {
+    recorder.stretches.sort_by_key(|stretch| stretch.0);
+    let mut timeline: Vec<Stretch> = Vec::new();
+    for (warp, step, cause, time) in recorder.stretches {
+        let (warp, span) = (setup.layout.leader(warp), span_of(setup.program, code, step));
+        let (start, cycles) = (in_cycles(time.start), in_cycles(time.end - time.start));
+        let key = (warp, span.file, span.line, cause);
+        match timeline.last_mut() {
+            Some(last) if (last.warp, last.span.file, last.span.line, last.cause) == key => {
+                last.cycles += cycles;
+            }
+            _ => timeline.push(Stretch { warp, span, cause, start, cycles }),
+        }
+    }
+    timeline
+}

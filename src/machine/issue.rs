@@ -1,0 +1,273 @@
+//! A warp issues in order: each step waits for its operands and then for its scheduler.
+
+use super::compile::{Step, Unit};
+use super::engine::Machine;
+use super::schedule::{Nudge, Turn};
+use super::timing::{CYCLE, Tick};
+use super::warp::{Path, Spin, lanes};
+use super::{Cause, Failure, Lack};
+use crate::program::{Op, Special, Warps};
+
+/// A loop that does not poll lets the warp's other paths run after this many turns.
+const TURNS_BEFORE_YIELD: u32 = 1024;
+
+/// One step of some lanes, as it issues.
+#[derive(Clone, Copy)]
+pub(super) struct Issue<'a> {
+    pub warp: usize,
+    /// As it was before the step.
+    pub path: Path,
+    pub step: &'a Step,
+    /// The lanes that the guard lets through.
+    pub active: u32,
+}
+
+impl<'a> Machine<'a> {
+    /// Runs a warp until it must wait for something that another event does first.
+    pub(super) fn advance(&mut self, index: usize) -> Result<(), Failure> {
+        (self.warps[index].alarm, self.warps[index].blocked) = (None, false);
+        while self.reach_time(index, self.warps[index].next_issue) {
+            let chosen = match self.warps[index].choose(&self.code.steps, self.now) {
+                Ok(chosen) => chosen,
+                Err(Some(time)) if self.reach_time(index, time) => continue,
+                Err(_) => break,
+            };
+            let path = self.warps[index].storage.paths[chosen];
+            let step = self.step(&path);
+            let Some((ready, writer, cause)) = self.operands_ready(index, &path, step) else {
+                self.warps[index].blocked = true;
+                break;
+            };
+            if step.unit != Unit::Free {
+                if ready > self.now {
+                    self.hold(index, ready, writer, cause);
+                    continue;
+                }
+                if !self.take_turn(index, chosen, step) {
+                    continue;
+                }
+            }
+            self.spend(index, &path)?;
+            let warp = &mut self.warps[index];
+            let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
+            warp.storage.paths[chosen].next += 1;
+            if step.unit == Unit::Free {
+                self.compute(&issue);
+                for &output in &step.outputs {
+                    let slot = self.warps[index].slot(&path, output);
+                    (slot.ready, slot.writer, slot.cause) = (ready, writer, cause);
+                }
+            } else {
+                self.traffic.instructions += 1;
+                self.execute(&issue, chosen)?;
+                if self.warps[index].live == 0 {
+                    break;
+                }
+                self.hold(index, self.now + self.timing.issue, path.next, Cause::Compute);
+            }
+        }
+        Ok(())
+    }
+
+    /// When the step's registers allow it to issue and what it waits for, if that is known yet.
+    #[inline]
+    fn operands_ready(&mut self, warp: usize, path: &Path, step: &Step) -> Option<(Tick, u32, Cause)> {
+        let warp = &mut self.warps[warp];
+        let mut latest = (0, path.next, Cause::Compute);
+        if step.awaits_reads {
+            (warp.pending_reads == 0).then_some(())?;
+            latest = (warp.reads_until, path.next, Cause::Load);
+        }
+        let inputs = step.inputs.iter().map(|&input| (input, 0));
+        for (register, extra) in inputs.chain(step.guard.map(|guard| (guard, self.timing.guard))) {
+            let slot = warp.slot(path, register);
+            (slot.pending == 0).then_some(())?;
+            if slot.ready + extra > latest.0 {
+                latest = (slot.ready + extra, slot.writer, slot.cause);
+            }
+        }
+        for &register in &step.outputs {
+            let slot = warp.slot(path, register);
+            (slot.pending == 0).then_some(())?;
+            if slot.cause != Cause::Compute && slot.ready > latest.0 {
+                latest = (slot.ready, slot.writer, slot.cause);
+            }
+            if slot.free > latest.0 {
+                latest = (slot.free, path.next, Cause::Drain);
+            }
+        }
+        Some(latest)
+    }
+
+    /// Whether the step issues now. If not, the schedule or the scheduler has put it off.
+    #[inline]
+    fn take_turn(&mut self, index: usize, chosen: usize, step: &Step) -> bool {
+        let path = self.warps[index].storage.paths[chosen];
+        if step.unit == Unit::Memory && !self.schedule.nudges.is_empty() && !path.stalled {
+            let stall = self.nudge(Nudge::Stall(self.turn(index, &path)));
+            if stall > 0 {
+                let (until, warp) = (self.now + stall, &mut self.warps[index]);
+                warp.storage.paths[chosen].stalled = true;
+                if self.options.warps == Warps::Lockstep || warp.storage.paths.len() == 1 {
+                    self.hold(index, until, path.next, Cause::Contention);
+                } else {
+                    warp.storage.paths[chosen].asleep_until = until;
+                }
+                return false;
+            }
+        }
+        let warp = &mut self.warps[index];
+        if !warp.has_slot {
+            let slot = self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
+            if slot > self.now {
+                warp.has_slot = true;
+                self.hold(index, slot, path.next, Cause::Compute);
+                return false;
+            }
+        }
+        warp.has_slot = false;
+        warp.storage.paths[chosen].stalled = false;
+        self.charge(index, self.now, path.next, Cause::Contention);
+        true
+    }
+
+    /// Which turn of its next step the path is at.
+    pub(super) fn turn(&self, warp: usize, path: &Path) -> Turn {
+        let (warp, pc) = (warp as u32, path.next);
+        Turn { warp, pc, nth: self.turns.get(&(warp, pc)).copied().unwrap_or(0) }
+    }
+
+    fn execute(&mut self, issue: &Issue<'a>, chosen: usize) -> Result<(), Failure> {
+        let Issue { warp, path, step, active } = *issue;
+        let first = active.trailing_zeros() as usize;
+        match step.op {
+            Op::Branch { target, .. } => return self.branch(issue, chosen, target),
+            Op::Exit if active == path.mask => {
+                self.warps[warp].storage.paths[chosen].next = path.next;
+                return self.exit(warp, chosen);
+            }
+            Op::Exit => {
+                self.hold(warp, self.now + self.timing.branch_not_taken, path.next, Cause::Compute);
+                if active != 0 {
+                    let leaving = self.warps[warp].split(chosen, active);
+                    return self.exit(warp, leaving);
+                }
+            }
+            _ if step.unit == Unit::Memory => {
+                self.access(issue)?;
+                if self.trace.is_some() || !self.schedule.nudges.is_empty() {
+                    *self.turns.entry((warp as u32, path.next)).or_default() += 1;
+                }
+            }
+            Op::Compute { .. } | Op::Special { .. } => {
+                self.compute(issue);
+                let ready = self.now + self.timing.latency[step.unit as usize];
+                self.warps[warp].deliver(&path, step, ready, Cause::Compute);
+            }
+            Op::Fence { order, scope } => self.fence(issue, order, scope),
+            Op::ProxyFence { .. } | Op::MbarrierInitFence => self.order_in_sm(issue),
+            Op::CommitGroup { bulk } => self.commit_group(issue, bulk),
+            Op::WaitGroup { bulk, pending, .. } => self.wait_group(issue, bulk, pending),
+            Op::Assert { condition, .. } => {
+                let fails = |&lane: &usize| self.warps[warp].read(&path, condition, lane) == 0;
+                if let Some(lane) = lanes(active).find(fails) {
+                    return Err(Failure::Assertion(self.site_of(warp, lane, path.next)));
+                }
+            }
+            Op::Sleep { nanoseconds } => {
+                // The ISA caps a sleep at a millisecond.
+                let asked = u64::from(self.warps[warp].read(&path, nanoseconds, first) as u32);
+                let until = self.now + asked.min(1_000_000) * self.timing.nanosecond;
+                self.hold(warp, until, path.next, Cause::Polling);
+            }
+            Op::Unsupported(ref name) => {
+                let site = self.site(warp, &path);
+                return Err(Failure::Lacks(Lack::Instruction(name.clone()), Some(site)));
+            }
+            _ => return self.synchronise(issue, chosen),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn compute(&mut self, &Issue { warp: index, ref path, step, active }: &Issue) {
+        let warp = &mut self.warps[index];
+        match step.op {
+            Op::Compute { destination, function, ty, operands } => {
+                for lane in lanes(active) {
+                    let value = function.apply(ty, operands.map(|o| warp.read(path, o, lane)));
+                    warp.write(path, destination, lane, value);
+                }
+            }
+            Op::Special { destination, special } => {
+                for lane in lanes(active) {
+                    let thread = self.program.thread(self.layout.thread(index, lane));
+                    let value = match special {
+                        Special::Clock => self.now / CYCLE,
+                        _ => self.program.special(thread, special),
+                    };
+                    warp.write(path, destination, lane, value);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn branch(&mut self, issue: &Issue, chosen: usize, target: u32) -> Result<(), Failure> {
+        let Issue { warp, path, step, active } = *issue;
+        let cycles = match active {
+            0 => self.timing.branch_not_taken,
+            _ if active == path.mask => self.timing.branch_taken,
+            _ => self.timing.branch_taken + self.timing.divergence,
+        };
+        self.hold(warp, self.now + cycles, path.next, Cause::Compute);
+        if active == 0 {
+            return Ok(());
+        }
+        let taken = self.warps[warp].split(chosen, active);
+        self.warps[warp].storage.paths[taken].next = target;
+        if self.code.steps[target as usize].rank <= step.rank {
+            self.end_turn(warp, taken, step.polls);
+            let spin = self.warps[warp].storage.paths[taken].spin;
+            // Looking at every warp is worth it only now and then.
+            if spin.stuck && spin.turns as usize % (1 + self.live_warps / 4) == 0 && self.is_hung() {
+                return Err(Failure::Hang(self.site(warp, &path)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notices a path that spins, and lets the rest of its warp go ahead of it.
+    fn end_turn(&mut self, index: usize, taken: usize, polls: bool) {
+        let warp = &mut self.warps[index];
+        let path = warp.storage.paths[taken];
+        let mut spin = path.spin;
+        if spin.changes != self.changes {
+            spin = Spin { mask: spin.mask, turns: spin.turns, changes: self.changes, ..<_>::default() };
+        }
+        spin.turns = spin.turns.wrapping_add(1);
+        spin.quiet_turns = spin.quiet_turns.saturating_add(1);
+        // Brent's method, put off for long enough to pay for the hashing.
+        let patience = 2 + (warp.storage.values.len() + warp.storage.local.len()) as u32 / 64;
+        if let Some(power) = spin.quiet_turns.checked_sub(patience).and_then(u32::checked_ilog2) {
+            let since = spin.quiet_turns - patience - (1 << power);
+            if since < 8 && !spin.stuck {
+                let fingerprint = warp.fingerprint(&path);
+                spin.stuck = fingerprint == spin.fingerprint;
+                if since == 0 {
+                    spin.fingerprint = fingerprint;
+                }
+            }
+        }
+        // While lanes still leave a loop, those that left wait for the rest at its end.
+        let fruitless = polls && spin.mask == path.mask;
+        let yields = fruitless || spin.stuck || spin.turns % TURNS_BEFORE_YIELD == 0;
+        let yields = yields && self.options.warps == Warps::Independent;
+        spin.mask = path.mask;
+        warp.storage.paths[taken] = Path { spin, yielded: if yields { self.work } else { 0 }, ..path };
+        if spin.stuck && !yields {
+            // In lockstep the other paths never run again.
+            warp.storage.paths.iter_mut().for_each(|other| other.spin = spin);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The timing of one SM: its schedulers, and the queue that all its memory instructions go through.
+//!
+//! An instruction waits in its scheduler's part of the queue, where it reads its registers, and
+//! then in the SM's part. It takes the pipeline for each line that it touches, and a store then
+//! takes the port to L2 for each sector. Each stage holds the one before it up when it is full.
+
+use std::collections::VecDeque;
+
+use super::compile::Unit;
+use super::timing::{Tick, Timing};
+
+/// When each of the latest entries leaves a bounded queue.
+#[derive(Debug, Default)]
+struct Departures(VecDeque<Tick>);
+
+impl Departures {
+    /// When there is room for one more.
+    fn room(&mut self, capacity: usize) -> Tick {
+        if self.0.len() < capacity { 0 } else { self.0.pop_front().unwrap_or(0) }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Scheduler {
+    free: Tick,
+    unit_free: [Tick; Unit::COUNT],
+    queue: Departures,
+    queue_free: Tick,
+}
+
+/// One instruction's way through the queue.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Passage {
+    /// The warp may go on.
+    pub admitted: Tick,
+    /// It has left the scheduler's part.
+    pub forwarded: Tick,
+    /// Its first line is in the pipeline.
+    pub start: Tick,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sm {
+    /// Which partition of L2 is near.
+    pub partition: u8,
+    /// What its place on the die adds to each way to L2.
+    pub distance: i64,
+    schedulers: Vec<Scheduler>,
+    warps_started: usize,
+    queue: Departures,
+    pipeline_free: Tick,
+    pub port_free: Tick,
+    /// When L2 has served all that has been sent.
+    pub served_until: Tick,
+    /// When the latest round of device fences left.
+    fence_round: Option<Tick>,
+    /// When the `fence.sc` of device scope that are under way end.
+    pub sc_fences_until: Tick,
+    pub barrier_free: Tick,
+    /// How often L1 has been emptied.
+    pub invalidations: u32,
+    /// How many lines have entered L1.
+    pub allocations: u64,
+}
+
+impl Sm {
+    /// As new, keeping its allocations.
+    pub fn reset(&mut self, partition: u8, distance: i64) {
+        let (mut schedulers, mut queue) =
+            (std::mem::take(&mut self.schedulers), std::mem::take(&mut self.queue));
+        for scheduler in &mut schedulers {
+            scheduler.queue.0.clear();
+            *scheduler = Scheduler { queue: std::mem::take(&mut scheduler.queue), ..<_>::default() };
+        }
+        queue.0.clear();
+        *self = Sm { partition, distance, schedulers, queue, ..Sm::default() };
+    }
+
+    /// The scheduler of the next warp to start.
+    pub fn assign_scheduler(&mut self, timing: &Timing) -> usize {
+        let scheduler = self.warps_started % timing.schedulers;
+        self.warps_started += 1;
+        if self.schedulers.len() <= scheduler {
+            self.schedulers.push(Scheduler::default());
+        }
+        scheduler
+    }
+
+    /// The next issue slot for a warp that is ready now. Warps are served in the order that they ask.
+    #[inline]
+    pub fn take_slot(&mut self, scheduler: usize, unit: Unit, now: Tick, timing: &Timing) -> Tick {
+        let Scheduler { free, unit_free, .. } = &mut self.schedulers[scheduler];
+        let unit_free = &mut unit_free[unit as usize];
+        let (slot, turn) = (now.max(*free), now.max(*unit_free));
+        (*free, *unit_free) = (slot + timing.issue, turn + timing.interval[unit as usize]);
+        slot.max(turn)
+    }
+
+    /// Queues an instruction that takes its scheduler's part for `interval` and the pipeline for
+    /// `occupancy`.
+    pub fn enqueue(
+        &mut self,
+        scheduler: usize,
+        now: Tick,
+        [interval, occupancy]: [Tick; 2],
+        timing: &Timing,
+    ) -> Passage {
+        let own = &mut self.schedulers[scheduler];
+        let admitted = now.max(own.queue.room(timing.scheduler_queue));
+        let forwarded = admitted.max(own.queue_free).max(self.queue.room(timing.sm_queue));
+        let start =
+            forwarded.max(self.pipeline_free).max(self.port_free.saturating_sub(timing.outbound));
+        own.queue_free = forwarded + interval;
+        own.queue.0.push_back(forwarded);
+        self.queue.0.push_back(start);
+        self.pipeline_free = start + occupancy;
+        Passage { admitted, forwarded, start }
+    }
+
+    /// When a device fence that is ready at `ready` leaves: with the round under way if that has
+    /// only just left, and otherwise with the next.
+    pub fn fence_departure(&mut self, ready: Tick, timing: &Timing) -> Tick {
+        let round = match self.fence_round {
+            Some(round) if ready <= round + timing.fence_window => round,
+            Some(round) => ready.max(round + timing.fence_interval),
+            None => ready,
+        };
+        self.fence_round = Some(round);
+        ready.max(round)
+    }
+}

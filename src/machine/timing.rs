@@ -1,0 +1,162 @@
+//! A profile's constants in the machine's own unit of time.
+
+use super::compile::Unit;
+use super::{Constant, Profile};
+
+/// A fraction of a cycle, fine enough for the bandwidth of the whole card.
+pub(super) type Tick = u64;
+
+pub(super) const CYCLE: Tick = 1 << 10;
+pub(super) const SECTOR_BYTES: u32 = 32;
+
+/// Fields that bear a constant's name hold that constant.
+#[derive(Clone, Debug)]
+pub(super) struct Timing {
+    pub is_hopper: bool,
+    pub sms: usize,
+    pub schedulers: usize,
+    pub blocks_together: u64,
+    pub l1_lines: u64,
+    pub nanosecond: Tick,
+
+    pub issue: Tick,
+    /// For each unit, from issue to the result.
+    pub latency: [Tick; Unit::COUNT],
+    /// For each unit, between two issues of one scheduler.
+    pub interval: [Tick; Unit::COUNT],
+    /// What a predicate takes beyond an ordinary result.
+    pub guard: Tick,
+    pub branch_taken: Tick,
+    pub branch_not_taken: Tick,
+    pub divergence: Tick,
+    pub shuffle: Tick,
+    pub vote: Tick,
+
+    pub global_interval: Tick,
+    pub operand_read: Tick,
+    pub scheduler_queue: usize,
+    /// The part of the queue that all schedulers share.
+    pub sm_queue: usize,
+    pub line_interval: Tick,
+    pub sector_interval: Tick,
+    pub partial_sector_interval: Tick,
+    pub outbound: Tick,
+
+    pub shared: Tick,
+    pub bank_conflict: Tick,
+    pub shared_atomic: Tick,
+    pub shared_atomic_lane: Tick,
+    pub remote_shared: Tick,
+    pub l1: Tick,
+    /// One way between an SM and its own partition of L2.
+    pub leg: Tick,
+    /// One way between the partitions.
+    pub hop: Tick,
+    pub l2_spread: Tick,
+    /// What a miss adds at the line's own partition.
+    pub dram: Tick,
+    pub after_store: Tick,
+    pub atomic: Tick,
+    pub atomic_lane: Tick,
+    pub atomic_interval: Tick,
+    pub l2_sector: Tick,
+    pub dram_sector: Tick,
+
+    pub fence_block: Tick,
+    pub fence_device: Tick,
+    pub fence_system: Tick,
+    pub fence_window: Tick,
+    pub fence_interval: Tick,
+    pub invalidate: Tick,
+    pub barrier: Tick,
+    pub barrier_warp: Tick,
+    pub cluster_barrier: Tick,
+    pub mbarrier: Tick,
+    pub async_copy: Tick,
+    pub bulk_copy: Tick,
+}
+
+impl Timing {
+    pub fn new(profile: &Profile) -> Timing {
+        use Constant::*;
+        let of_cycles = |cycles: f64| (cycles * CYCLE as f64).round() as Tick;
+        let ticks = |constant| of_cycles(profile.get(constant));
+        let count = |constant| profile.get(constant) as usize;
+        let per_sector = |constant| of_cycles(f64::from(SECTOR_BYTES) / profile.get(constant));
+        let (issue, narrow) = (ticks(Issue), ticks(IntegerInterval));
+        let (mut latency, mut interval) = ([0; Unit::COUNT], [0; Unit::COUNT]);
+        for (unit, result, next) in [
+            (Unit::Add, ticks(Integer), issue),
+            (Unit::Logic, ticks(Integer), narrow),
+            (Unit::Multiply, ticks(Integer), narrow),
+            (Unit::Float, ticks(Float), issue),
+            (Unit::Double, ticks(Double), narrow),
+            // A quarter as many lanes as an integer pipe.
+            (Unit::Transcendental, ticks(Transcendental), 4 * narrow),
+            // A multiplication, a shift and a correction.
+            (Unit::DivideByConstant, 3 * ticks(Integer), 3 * narrow),
+            (Unit::Divide, ticks(Divide), ticks(Divide) / 4),
+            (Unit::Special, ticks(Special), narrow),
+            (Unit::ConstantLoad, ticks(ConstantLoad), narrow),
+            // The latency is what the compiler plans for.
+            (Unit::Memory, ticks(L1), ticks(MemoryIssue)),
+            (Unit::Control, ticks(Shuffle), issue),
+        ] {
+            (latency[unit as usize], interval[unit as usize]) = (result, next);
+        }
+        let hop = ticks(L2Far).saturating_sub(ticks(L2Near)) / 2;
+        Timing {
+            is_hopper: count(Architecture) >= 90,
+            sms: count(Sms),
+            schedulers: count(Schedulers),
+            blocks_together: count(BlocksTogether) as u64,
+            l1_lines: count(L1Bytes) as u64 / 128,
+            nanosecond: ticks(ClockMhz) / 1000,
+            issue,
+            latency,
+            interval,
+            guard: ticks(Predicate).saturating_sub(ticks(Integer)),
+            branch_taken: ticks(BranchTaken),
+            branch_not_taken: ticks(BranchNotTaken),
+            divergence: ticks(Divergence),
+            shuffle: ticks(Shuffle),
+            vote: ticks(Vote),
+            global_interval: ticks(GlobalInterval),
+            operand_read: ticks(OperandRead),
+            scheduler_queue: count(SchedulerQueue),
+            sm_queue: count(Queue).saturating_sub(count(SchedulerQueue)).max(1),
+            line_interval: ticks(LineInterval),
+            sector_interval: ticks(SectorInterval),
+            partial_sector_interval: ticks(PartialSectorInterval),
+            outbound: ticks(Outbound),
+            shared: ticks(Shared),
+            bank_conflict: ticks(BankConflict),
+            shared_atomic: ticks(SharedAtomic),
+            shared_atomic_lane: ticks(SharedAtomicLane),
+            remote_shared: ticks(RemoteShared),
+            l1: ticks(L1),
+            leg: ticks(L2Near) / 2,
+            hop,
+            l2_spread: ticks(L2Spread).min(ticks(L2Near)),
+            dram: ticks(Dram).saturating_sub(ticks(L2Near) + hop),
+            after_store: ticks(AfterStore),
+            atomic: ticks(Atomic),
+            atomic_lane: ticks(AtomicLane),
+            atomic_interval: ticks(AtomicInterval),
+            l2_sector: per_sector(L2Bandwidth),
+            dram_sector: per_sector(DramBandwidth),
+            fence_block: ticks(FenceBlock),
+            fence_device: ticks(FenceDevice),
+            fence_system: ticks(FenceSystem),
+            fence_window: ticks(FenceWindow),
+            fence_interval: ticks(FenceInterval),
+            invalidate: ticks(Invalidate),
+            barrier: ticks(Barrier),
+            barrier_warp: ticks(BarrierWarp),
+            cluster_barrier: ticks(ClusterBarrier),
+            mbarrier: ticks(Mbarrier),
+            async_copy: ticks(AsyncCopy),
+            bulk_copy: ticks(BulkCopy),
+        }
+    }
+}
