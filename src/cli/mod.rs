@@ -5,6 +5,7 @@ mod calibrate;
 mod check;
 mod completions;
 mod console;
+mod cost;
 mod examples;
 mod explain;
 mod fix;
@@ -49,6 +50,8 @@ enum Command {
     Explain(explain::Args),
     /// Find the cheapest fences, barriers, orders and scopes that make a test correct
     Fix(fix::Args),
+    /// Run the timed machine alone: the cycles, and where they go
+    Cost(cost::Args),
     /// Turn a folder of tests into a page of guarantees
     Report(report::Args),
     /// Vary the orderings of one test, or hold warpfence itself to its properties on random tests
@@ -74,6 +77,7 @@ pub fn main() -> ExitCode {
         Command::Examples(args) => examples::run(&args, console),
         Command::Run(args) => run::run(&args, console),
         Command::Calibrate(args) => calibrate::run(&args, console),
+        Command::Cost(args) => cost::run(&args, console),
         Command::Completions(args) => completions::run(&args, console),
     };
     let flushed = result.and_then(|status| Ok(console.flush().map(|()| status)?));

@@ -1,5 +1,6 @@
 //! Loads, stores and atomics as they issue: coalescing, local memory and shared memory.
 
+use super::compile::Unit;
 use super::engine::Machine;
 use super::issue::Issue;
 use super::memory::{LINE_BYTES, Line, Lines, byte_mask, initial_data};
@@ -8,7 +9,6 @@ use super::timing::Tick;
 use super::transaction::{Kind, Piece, Transaction};
 use super::warp::lanes;
 use super::{Caches, Cause, Failure};
-use super::compile::Unit;
 use crate::program::{AtomicOp, Memory, Op, Operand, Place, Scope, Space, Type};
 
 impl Machine<'_> {
@@ -122,7 +122,13 @@ impl Machine<'_> {
         resolved.map(|(place, _)| place).map_err(|_| self.fault(issue, lane))
     }
 
-    fn access_local(&mut self, issue: &Issue, kind: Kind, piece: Piece, at: u64) -> Result<(), Failure> {
+    fn access_local(
+        &mut self,
+        issue: &Issue,
+        kind: Kind,
+        piece: Piece,
+        at: u64,
+    ) -> Result<(), Failure> {
         let (lane, bytes) = (usize::from(piece.lane), piece.ty.bytes() as usize);
         let warp = &mut self.warps[issue.warp];
         if at as usize + bytes > warp.local_bytes {

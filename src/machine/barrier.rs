@@ -58,7 +58,9 @@ pub(super) struct Cluster {
 /// The label and the number of one of Dartagnan's barriers.
 fn label_of(op: &Op) -> Option<State> {
     match *op {
-        Op::LabelledBarrier { label, id, .. } => Some(State::AtLabel(label, id.map(|id| id.value(&[])))),
+        Op::LabelledBarrier { label, id, .. } => {
+            Some(State::AtLabel(label, id.map(|id| id.value(&[]))))
+        }
         _ => None,
     }
 }
@@ -93,10 +95,12 @@ impl Machine<'_> {
                 let threads = self.layout.ctas[cta].warps.clone().flat_map(|warp| {
                     lanes(self.layout.warps[warp].lanes).map(move |lane| (warp, lane))
                 });
-                let bodies = threads.map(|(w, lane)| self.program.body_of(self.layout.thread(w, lane)));
+                let bodies =
+                    threads.map(|(w, lane)| self.program.body_of(self.layout.thread(w, lane)));
                 let code = bodies.flat_map(|body| &body.code);
                 let expected = code.filter(|other| label_of(&other.op) == Some(state)).count();
-                self.ctas[cta].use_of(state, Some(expected)).arrived += path.mask.count_ones() as usize;
+                self.ctas[cta].use_of(state, Some(expected)).arrived +=
+                    path.mask.count_ones() as usize;
                 self.open_barriers(cta);
             }
             _ => {}
@@ -127,7 +131,8 @@ impl Machine<'_> {
             let (Op::Barrier(barrier), State::Gathering) = (&self.step(path).op, path.state) else {
                 return Ok(());
             };
-            let read = |operand| u64::from(warp.read(path, operand, path.mask.ilog2() as usize) as u32);
+            let read =
+                |operand| u64::from(warp.read(path, operand, path.mask.ilog2() as usize) as u32);
             let (id, count) = (read(barrier.id), barrier.count.map(read));
             if id >= BARRIERS || count.is_some_and(|n| n == 0 || n % WARP_SIZE as u64 != 0) {
                 return Err(Failure::Fault(self.site(index, path)));
@@ -136,7 +141,8 @@ impl Machine<'_> {
                 return Ok(());
             }
             if let Some((_, _, predicate)) = barrier.reduce {
-                holding += lanes(path.mask).filter(|&l| warp.read(path, predicate, l) as u32 != 0).count();
+                holding +=
+                    lanes(path.mask).filter(|&l| warp.read(path, predicate, l) as u32 != 0).count();
             }
         }
         let Some((id, count)) = wanted else { return Ok(()) };
@@ -147,7 +153,8 @@ impl Machine<'_> {
         barrier.holding += holding;
         // An arrival follows the warp's memory instructions, and the SM counts one at a time.
         let sm = &mut self.sms[warp.sm];
-        sm.barrier_free = sm.barrier_free.max(self.now).max(warp.queued_until) + self.timing.barrier_warp;
+        sm.barrier_free =
+            sm.barrier_free.max(self.now).max(warp.queued_until) + self.timing.barrier_warp;
         for path in &mut self.warps[index].storage.paths {
             match self.code.steps[path.next as usize].op {
                 Op::Barrier(barrier) if barrier.waits => path.state = state,
@@ -161,11 +168,13 @@ impl Machine<'_> {
     fn open_barriers(&mut self, cta: usize) {
         let Cta { live_warps, ref mut uses } = self.ctas[cta];
         let complete = |barrier: &Use| barrier.arrived >= barrier.expected.unwrap_or(live_warps);
-        let Some(barrier) = uses.iter().position(complete).map(|index| uses.swap_remove(index)) else {
+        let Some(barrier) = uses.iter().position(complete).map(|index| uses.swap_remove(index))
+        else {
             return;
         };
         for index in self.layout.ctas[cta].warps.clone() {
-            let time = self.now.max(self.sms[self.warps[index].sm].barrier_free) + self.timing.barrier;
+            let time =
+                self.now.max(self.sms[self.warps[index].sm].barrier_free) + self.timing.barrier;
             for position in 0..self.warps[index].storage.paths.len() {
                 let path = self.warps[index].storage.paths[position];
                 if path.state != barrier.state {
@@ -175,7 +184,8 @@ impl Machine<'_> {
                     && let Some((reduction, destination, _)) = op.reduce
                 {
                     let value = reduction.apply(barrier.holding, barrier.threads);
-                    lanes(path.mask).for_each(|l| self.warps[index].write(&path, destination, l, value));
+                    lanes(path.mask)
+                        .for_each(|l| self.warps[index].write(&path, destination, l, value));
                 }
                 self.resume(index, position, time);
             }
@@ -266,7 +276,8 @@ impl Machine<'_> {
             // These go through the same pipeline as shared memory.
             _ => {
                 let times = [0, timing.issue];
-                self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, timing).start + timing.shuffle
+                self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, timing).start
+                    + timing.shuffle
             }
         };
         warp.deliver(&path, step, ready, Cause::Compute);

@@ -56,6 +56,7 @@ constants! {
 
     MemoryIssue "memory_issue" "Between stores of one warp, in a short burst.",
     GlobalInterval "global_interval" "Between global stores of one warp, in a long burst.",
+    OperandRead "operand_read" "What storing its counter to shared memory adds to a turn of a loop.",
     SchedulerQueue "scheduler_queue" "Narrow stores that a warp is ahead by, in a long burst.",
     Queue "queue" "Stores to 32 lines that a warp is ahead by, in a long burst.",
     LineInterval "line_interval" "For each line, in a long burst of stores to 32 lines.",

@@ -70,11 +70,13 @@ impl Machine<'_> {
                 .then(|| self.resolve(issue, lane, from.wrapping_add(at.into()), ty.bytes()));
             match source.transpose()? {
                 Some(source) if inward => {
-                    let operands = [self.line_at(to) as u64, u64::from(to.offset) % LINE_BYTES as u64];
+                    let operands =
+                        [self.line_at(to) as u64, u64::from(to.offset) % LINE_BYTES as u64];
                     self.gather(issue, Kind::CopyIn, source, Piece { operands, ..piece });
                 }
                 source => {
-                    let value = source.map_or(0, |s| self.memory.value(&self.program.memory, s, ty.bytes()));
+                    let value = source
+                        .map_or(0, |s| self.memory.value(&self.program.memory, s, ty.bytes()));
                     self.gather(issue, Kind::CopyOut, to, Piece { operands: [value, 0], ..piece });
                 }
             }
@@ -162,7 +164,8 @@ impl Machine<'_> {
             let Op::CopyArrive { address } = step.op else { return Ok(()) };
             let done = self.warps[warp].copies_until[0].max(start);
             let arrival = (MbarrierUpdate::Arrive, [1, 0]);
-            return lanes(active).try_for_each(|l| self.signal_at(issue, l, address, arrival, done));
+            return lanes(active)
+                .try_for_each(|l| self.signal_at(issue, l, address, arrival, done));
         };
         let waits = matches!(step.op, Op::MbarrierWait { .. });
         for lane in lanes(active) {
@@ -185,7 +188,9 @@ impl Machine<'_> {
             self.apply_now(issue, index);
             self.end_batch(issue);
             let ready = start + self.shared_latency(issue, place, self.timing.mbarrier);
-            step.outputs.iter().for_each(|&output| self.warps[warp].write(path, output, lane, result));
+            step.outputs
+                .iter()
+                .for_each(|&output| self.warps[warp].write(path, output, lane, result));
             self.warps[warp].deliver(path, step, ready, Cause::Barrier);
         }
         Ok(())

@@ -44,7 +44,10 @@ impl Recorder {
 type Sample = (u64, Vec<usize>, Schedule);
 
 /// Runs in ascending order of cycles.
-fn sample(machine: &mut Machine, schedules: impl Iterator<Item = Schedule>) -> Result<Vec<Sample>, Failure> {
+fn sample(
+    machine: &mut Machine,
+    schedules: impl Iterator<Item = Schedule>,
+) -> Result<Vec<Sample>, Failure> {
     machine.work_limit = RUN_WORK;
     let (mut samples, mut work) = (Vec::new(), 0);
     for schedule in schedules {
@@ -67,8 +70,11 @@ fn sample(machine: &mut Machine, schedules: impl Iterator<Item = Schedule>) -> R
 fn placements(setup: &Setup) -> impl Iterator<Item = Schedule> + use<> {
     let (optimised, first) = (setup.optimises(), setup.options.seed);
     let first = if first == 0 { 0 } else { mix([first]) >> 32 };
-    (first..first + MOST_RUNS)
-        .map(move |placement| Schedule { optimised, placement: Some(placement), ..<_>::default() })
+    (first..first + MOST_RUNS).map(move |placement| Schedule {
+        optimised,
+        placement: Some(placement),
+        ..<_>::default()
+    })
 }
 
 fn percentiles(samples: &[Sample]) -> Cycles {
@@ -97,7 +103,8 @@ pub fn cost(
         Some(given) => sample(&mut machine, std::iter::once(given.clone()))?,
         None => sample(&mut machine, placements(&setup))?,
     };
-    let (cycles, runs) = (percentiles(&samples), samples.len() as u32);
+    let (cycles, runs, replayed) =
+        (percentiles(&samples), samples.len() as u32, schedule.is_some());
     let (_, slowest, schedule) = samples.swap_remove(samples.len() / 2);
     machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
     machine.run(&schedule)?;
@@ -108,11 +115,16 @@ pub fn cost(
     }
     Ok(Cost {
         cycles,
-        parts: parts.into_iter().map(|((span, cause), ticks)| (span, cause, in_cycles(ticks))).collect(),
+        parts: parts
+            .into_iter()
+            .map(|((span, cause), ticks)| (span, cause, in_cycles(ticks)))
+            .collect(),
         traffic: machine.traffic,
         timeline_truncated: recorder.truncated,
         timeline: timeline(&setup, &code, recorder),
+        outcome: machine.outcome,
         schedule,
+        replayed,
         runs,
     })
 }

@@ -172,7 +172,8 @@ impl<'a> Machine<'a> {
             (self.launch_start, self.waiting) = (self.now, launch.clusters.clone());
             let sms = launch.ctas.min(self.timing.sms);
             self.free_places.clear();
-            self.free_places.extend((0..sms).cycle().take(launch.ctas.min(sms * launch.ctas_per_sm)));
+            self.free_places
+                .extend((0..sms).cycle().take(launch.ctas.min(sms * launch.ctas_per_sm)));
             self.dispatch();
             while let Some(Reverse((time, _, event))) = self.events.pop() {
                 self.now = time;
@@ -270,7 +271,12 @@ impl<'a> Machine<'a> {
                 continue;
             }
             let base = storage.slots.len() as u32;
-            storage.paths.push(Path { mask: 1 << lane, next: kernel.entry, base, ..<_>::default() });
+            storage.paths.push(Path {
+                mask: 1 << lane,
+                next: kernel.entry,
+                base,
+                ..<_>::default()
+            });
             storage.slots.resize(base as usize + kernel.registers.len(), Slot::UNUSED);
             for &value in &kernel.registers {
                 storage.values.extend(std::iter::repeat_n(value, width));

@@ -60,7 +60,11 @@ impl Machine<'_> {
         }
         if transaction.answers {
             warp.pending_reads += 1;
-            issue.step.outputs.iter().for_each(|&output| warp.slot(&issue.path, output).pending += 1);
+            issue
+                .step
+                .outputs
+                .iter()
+                .for_each(|&output| warp.slot(&issue.path, output).pending += 1);
         }
         let mut served = self.arrival(issue, index, time);
         if !self.schedule.nudges.is_empty() {
@@ -107,7 +111,8 @@ impl Machine<'_> {
             || sm.allocations - copy.allocations >= self.timing.l1_lines
         {
             sm.allocations += 1;
-            (copy.valid, copy.invalidations, copy.allocations) = (0, sm.invalidations, sm.allocations);
+            (copy.valid, copy.invalidations, copy.allocations) =
+                (0, sm.invalidations, sm.allocations);
         }
     }
 
@@ -159,7 +164,8 @@ impl Machine<'_> {
         let line = &mut self.memory.lines[transaction.line];
         let partition = self.sms[self.warps[transaction.warp].sm].partition;
         let (own, is_home) = (1 << partition, line.home == partition);
-        let missing = sectors(transaction.bytes).fold(0u8, |all, (s, _)| all | 1 << s) & line.in_dram;
+        let missing =
+            sectors(transaction.bytes).fold(0u8, |all, (s, _)| all | 1 << s) & line.in_dram;
         if missing != 0 {
             self.dram_free = self.dram_free.max(self.now);
             self.dram_free += Tick::from(missing.count_ones()) * timing.dram_sector;
@@ -257,7 +263,8 @@ impl Machine<'_> {
                 let start = self.enqueue(issue, [0, timing.line_interval]).start;
                 let sm = &mut self.sms[index];
                 let drained = start.max(sm.port_free);
-                let trip = if scope == Scope::Sys { timing.fence_system } else { timing.fence_device };
+                let trip =
+                    if scope == Scope::Sys { timing.fence_system } else { timing.fence_device };
                 let trip = trip.saturating_add_signed(4 * sm.distance);
                 let returned = sm.fence_departure(drained, timing) + trip;
                 // The warp goes on just after L1 is emptied.

@@ -71,7 +71,12 @@ impl<'a> Machine<'a> {
 
     /// When the step's registers allow it to issue and what it waits for, if that is known yet.
     #[inline]
-    fn operands_ready(&mut self, warp: usize, path: &Path, step: &Step) -> Option<(Tick, u32, Cause)> {
+    fn operands_ready(
+        &mut self,
+        warp: usize,
+        path: &Path,
+        step: &Step,
+    ) -> Option<(Tick, u32, Cause)> {
         let warp = &mut self.warps[warp];
         let mut latest = (0, path.next, Cause::Compute);
         if step.awaits_reads {
@@ -118,7 +123,8 @@ impl<'a> Machine<'a> {
         }
         let warp = &mut self.warps[index];
         if !warp.has_slot {
-            let slot = self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
+            let slot =
+                self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
             if slot > self.now {
                 warp.has_slot = true;
                 self.hold(index, slot, path.next, Cause::Compute);
@@ -230,7 +236,8 @@ impl<'a> Machine<'a> {
             self.end_turn(warp, taken, step.polls);
             let spin = self.warps[warp].storage.paths[taken].spin;
             // Looking at every warp is worth it only now and then.
-            if spin.stuck && spin.turns as usize % (1 + self.live_warps / 4) == 0 && self.is_hung() {
+            if spin.stuck && spin.turns as usize % (1 + self.live_warps / 4) == 0 && self.is_hung()
+            {
                 return Err(Failure::Hang(self.site(warp, &path)));
             }
         }
@@ -243,7 +250,12 @@ impl<'a> Machine<'a> {
         let path = warp.storage.paths[taken];
         let mut spin = path.spin;
         if spin.changes != self.changes {
-            spin = Spin { mask: spin.mask, turns: spin.turns, changes: self.changes, ..<_>::default() };
+            spin = Spin {
+                mask: spin.mask,
+                turns: spin.turns,
+                changes: self.changes,
+                ..<_>::default()
+            };
         }
         spin.turns = spin.turns.wrapping_add(1);
         spin.quiet_turns = spin.quiet_turns.saturating_add(1);
@@ -264,7 +276,8 @@ impl<'a> Machine<'a> {
         let yields = fruitless || spin.stuck || spin.turns % TURNS_BEFORE_YIELD == 0;
         let yields = yields && self.options.warps == Warps::Independent;
         spin.mask = path.mask;
-        warp.storage.paths[taken] = Path { spin, yielded: if yields { self.work } else { 0 }, ..path };
+        warp.storage.paths[taken] =
+            Path { spin, yielded: if yields { self.work } else { 0 }, ..path };
         if spin.stuck && !yields {
             // In lockstep the other paths never run again.
             warp.storage.paths.iter_mut().for_each(|other| other.spin = spin);

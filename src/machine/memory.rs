@@ -166,7 +166,12 @@ impl Lines {
 
     /// An index into `cached`.
     #[inline]
-    pub fn cached(&mut self, sm: usize, line: usize, new: impl FnOnce(&Line) -> CachedLine) -> usize {
+    pub fn cached(
+        &mut self,
+        sm: usize,
+        line: usize,
+        new: impl FnOnce(&Line) -> CachedLine,
+    ) -> usize {
         *self.by_sm.entry((sm as u32, line as u32)).or_insert_with(|| {
             self.cached.push(new(&self.lines[line]));
             self.cached.len() as u32 - 1
@@ -178,7 +183,9 @@ impl Lines {
         let byte = |index: u32| {
             let place = Place { offset: place.offset + index, ..place };
             match self.by_start.get(&Lines::start_of(place)) {
-                Some(&line) => self.lines[line as usize].data[place.offset as usize % LINE_BYTES].into(),
+                Some(&line) => {
+                    self.lines[line as usize].data[place.offset as usize % LINE_BYTES].into()
+                }
                 None => memory.variable(place.variable).initial_value(place.offset, 1),
             }
         };

@@ -51,7 +51,8 @@ pub fn reach(
     let search = || {
         let setup = Setup::new(program, profile, options)?;
         let reach = Reach { complete: true, ..Reach::default() };
-        let mut search = Search { setup: &setup, wanted, found: BTreeMap::new(), settled: 0, reach };
+        let mut search =
+            Search { setup: &setup, wanted, found: BTreeMap::new(), settled: 0, reach };
         let optimised = setup.optimises().then(|| setup.compile(true)).transpose()?;
         search.explore(&setup.compile(false)?, false, true)?;
         if let Some(code) = &optimised {
@@ -103,7 +104,8 @@ impl Search<'_> {
             }
             self.reach.complete &= !trace.overflowed;
             machine.work_limit = SEARCH_WORK;
-            let spent = work + machine.work > SEARCH_WORK || self.setup.options.budget.spent().is_some();
+            let spent =
+                work + machine.work > SEARCH_WORK || self.setup.options.budget.spent().is_some();
             if spent {
                 self.reach.complete &= queue.is_empty();
                 break;
@@ -137,9 +139,12 @@ impl Search<'_> {
             Ok(()) if self.setup.program.filter.as_ref().is_some_and(|f| !f.holds(values)) => {}
             Ok(()) => match self.found.get_mut(values) {
                 Some(known) if known.cycles <= machine.cycles() => {}
-                Some(known) => (known.cycles, known.schedule) = (machine.cycles(), schedule.clone()),
+                Some(known) => {
+                    (known.cycles, known.schedule) = (machine.cycles(), schedule.clone())
+                }
                 None => {
-                    self.settled += usize::from(self.wanted.is_some_and(|w| w.contains(values)));
+                    self.settled +=
+                        usize::from(self.wanted.is_some_and(|w| w.row_of(values).is_some()));
                     let reached = Reached {
                         values: values.clone(),
                         cycles: machine.cycles(),
@@ -155,7 +160,12 @@ impl Search<'_> {
 }
 
 /// Runs one schedule again, and says which mechanisms were at work.
-pub fn replay(program: &Program, profile: &Profile, options: &Options, schedule: &Schedule) -> Replay {
+pub fn replay(
+    program: &Program,
+    profile: &Profile,
+    options: &Options,
+    schedule: &Schedule,
+) -> Replay {
     let run = || {
         let setup = Setup::new(program, profile, options)?;
         let code = setup.compile(schedule.optimised)?;
@@ -171,5 +181,9 @@ pub fn replay(program: &Program, profile: &Profile, options: &Options, schedule:
         });
         Ok(Replay { outcome, cycles: machine.cycles(), mechanisms: mechanisms.collect() })
     };
-    run().unwrap_or_else(|failure| Replay { outcome: Err(failure), cycles: 0, mechanisms: Vec::new() })
+    run().unwrap_or_else(|failure| Replay {
+        outcome: Err(failure),
+        cycles: 0,
+        mechanisms: Vec::new(),
+    })
 }

@@ -70,6 +70,12 @@ pub enum Failure {
     Cut(Cut),
 }
 
+impl From<Lack> for Failure {
+    fn from(lack: Lack) -> Self {
+        Failure::Lacks(lack, None)
+    }
+}
+
 impl Failure {
     pub fn site(&self) -> Option<Site> {
         match *self {
@@ -128,6 +134,20 @@ pub enum Mechanism {
     KeptInRegister { load: Site, from: Site },
     /// The compiler dropped a store that a later one overwrites.
     Merged { store: Site, into: Site },
+}
+
+impl Mechanism {
+    /// The two instructions, in the order that the variant names them.
+    pub fn sites(&self) -> [Site; 2] {
+        match *self {
+            Mechanism::Queued { store: a, load: b, .. }
+            | Mechanism::StaleLine { store: a, load: b, .. }
+            | Mechanism::Overtaken { earlier: a, later: b }
+            | Mechanism::Hoisted { load: a, above: b }
+            | Mechanism::KeptInRegister { load: a, from: b }
+            | Mechanism::Merged { store: a, into: b } => [a, b],
+        }
+    }
 }
 
 /// One run under a given schedule.
@@ -222,7 +242,11 @@ pub struct Cost {
     /// Every warp's time, up to a limit.
     pub timeline: Vec<Stretch>,
     pub timeline_truncated: bool,
+    /// The values of `Program::observed` after the median run.
+    pub outcome: Vec<u64>,
     /// The schedule of the median run.
     pub schedule: Schedule,
+    /// The caller gave the schedule.
+    pub replayed: bool,
     pub runs: u32,
 }

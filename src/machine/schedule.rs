@@ -13,10 +13,13 @@
 //! `i3.2` is the instruction's third turn. Words are joined by commas.
 
 use std::fmt;
+use std::hash::BuildHasher;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 
+use super::engine::mix;
 use crate::program::Error;
 
 /// One turn of one instruction of a warp.
@@ -50,6 +53,18 @@ impl Schedule {
         let mut schedule = self.clone();
         schedule.add(nudge, cycles);
         schedule
+    }
+
+    /// A hash of the nudges that [`Schedule::with`] would give, however they were added up.
+    pub(super) fn hash_with(&self, nudge: Nudge, cycles: u32) -> u64 {
+        let hash = |&(nudge, cycles): &(Nudge, u32)| {
+            mix([FxBuildHasher.hash_one(nudge)]).wrapping_mul(cycles.max(1).into())
+        };
+        self.nudges.iter().chain([&(nudge, cycles)]).map(hash).fold(0, u64::wrapping_add)
+    }
+
+    pub(super) fn has(&self, nudge: Nudge) -> bool {
+        self.cycles_of(nudge).is_some()
     }
 
     fn add(&mut self, nudge: Nudge, cycles: u32) {

@@ -70,7 +70,8 @@ impl Sm {
             (std::mem::take(&mut self.schedulers), std::mem::take(&mut self.queue));
         for scheduler in &mut schedulers {
             scheduler.queue.0.clear();
-            *scheduler = Scheduler { queue: std::mem::take(&mut scheduler.queue), ..<_>::default() };
+            *scheduler =
+                Scheduler { queue: std::mem::take(&mut scheduler.queue), ..<_>::default() };
         }
         queue.0.clear();
         *self = Sm { partition, distance, schedulers, queue, ..Sm::default() };
@@ -115,6 +116,10 @@ impl Sm {
         self.queue.0.push_back(start);
         self.pipeline_free = start + occupancy;
         Passage { admitted, forwarded, start }
+    }
+
+    pub fn has_fenced(&self) -> bool {
+        self.fence_round.is_some()
     }
 
     /// When a device fence that is ready at `ready` leaves: with the round under way if that has

@@ -3,13 +3,13 @@
 
 use itertools::Itertools;
 
+use super::Mechanism;
 use super::engine::{Machine, mix};
 use super::issue::Issue;
 use super::memory::ByteMask;
 use super::schedule::{Nudge, Turn};
 use super::timing::{CYCLE, Tick};
 use super::transaction::Kind;
-use super::Mechanism;
 use crate::program::{Place, Site, Space};
 
 /// How many earlier accesses to its line an access is compared with.
@@ -49,7 +49,10 @@ impl Access {
     }
 
     fn place_shared_with(&self, other: &Access) -> Place {
-        Place { offset: self.start.offset + (self.bytes & other.bytes).trailing_zeros(), ..self.start }
+        Place {
+            offset: self.start.offset + (self.bytes & other.bytes).trailing_zeros(),
+            ..self.start
+        }
     }
 }
 
@@ -204,7 +207,10 @@ impl Trace {
 }
 
 /// The latest of `accesses` that are to the line of `access`, newest first.
-fn recent<'a>(accesses: &'a [Access], access: &Access) -> impl Iterator<Item = &'a Access> + use<'a> {
+fn recent<'a>(
+    accesses: &'a [Access],
+    access: &Access,
+) -> impl Iterator<Item = &'a Access> + use<'a> {
     let line = access.line;
     accesses.iter().rev().take_while(move |earlier| earlier.line == line).take(WINDOW)
 }

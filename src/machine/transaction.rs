@@ -19,7 +19,13 @@ pub(super) struct Piece {
 impl Piece {
     /// The value that it reads, if any, and whether it changed `data`.
     #[inline]
-    pub fn apply(&self, kind: Kind, data: &mut [u8], at: usize, registers: &mut [u64]) -> (u64, bool) {
+    pub fn apply(
+        &self,
+        kind: Kind,
+        data: &mut [u8],
+        at: usize,
+        registers: &mut [u64],
+    ) -> (u64, bool) {
         let bytes = self.ty.bytes() as usize;
         let old = if kind.reads() { self.ty.extend(get(data, at, bytes)) } else { 0 };
         let new = match kind {
@@ -102,7 +108,8 @@ impl Transaction {
 
     /// One bit for each 32-bit word that it touches, which in shared memory is a bank.
     pub fn words(&self) -> u32 {
-        let words = |piece: &Piece| (if piece.ty.bytes() > 4 { 3 } else { 1 }) << (piece.offset / 4);
+        let words =
+            |piece: &Piece| (if piece.ty.bytes() > 4 { 3 } else { 1 }) << (piece.offset / 4);
         self.pieces.iter().fold(0, |all, piece| all | words(piece))
     }
 

@@ -77,7 +77,8 @@ pub(super) struct Slot {
 }
 
 impl Slot {
-    pub const UNUSED: Slot = Slot { ready: 0, free: 0, pending: 0, writer: 0, cause: Cause::Compute };
+    pub const UNUSED: Slot =
+        Slot { ready: 0, free: 0, pending: 0, writer: 0, cause: Cause::Compute };
 }
 
 /// The storage of a resident warp, which passes to a later one.

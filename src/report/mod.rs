@@ -1,5 +1,6 @@
 //! Values to text, JSON, SARIF, SVG and HTML. Nothing here decides anything, or prints.
 
+pub mod cost;
 pub mod explanation;
 pub mod guarantees;
 pub mod hardware;

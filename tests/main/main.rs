@@ -4,6 +4,7 @@ mod brute_force;
 mod command;
 mod cuda_dialect;
 mod explored;
+mod machine;
 mod strategies;
 mod suites;
 mod syntax;

@@ -48,7 +48,8 @@ pub(super) struct Extent {
 
 impl Extent {
     pub fn is(&self, other: &Extent) -> bool {
-        (self.base.number, self.offset, self.bytes) == (other.base.number, other.offset, other.bytes)
+        (self.base.number, self.offset, self.bytes)
+            == (other.base.number, other.offset, other.bytes)
     }
 
     pub fn may_overlap(&self, other: &Extent, program: &Program) -> bool {
@@ -108,14 +109,12 @@ impl<'a> Values<'a> {
 
     pub fn of(&mut self, operand: Operand) -> Value {
         match operand {
-            Operand::Constant(constant) => {
-                Value {
-                    number: self.opaque(Some(Recipe::Constant(constant))).number,
-                    terms: Vec::new(),
-                    constant: constant as u32 % MODULUS,
-                    variable: variable_at(self.memory, constant),
-                }
-            }
+            Operand::Constant(constant) => Value {
+                number: self.opaque(Some(Recipe::Constant(constant))).number,
+                terms: Vec::new(),
+                constant: constant as u32 % MODULUS,
+                variable: variable_at(self.memory, constant),
+            },
             Operand::Register(register) => {
                 if let Some(known) = self.current.get(&register).or(self.lasting.get(&register)) {
                     return known.clone();
@@ -132,7 +131,9 @@ impl<'a> Values<'a> {
         let (address, _) = step.op.access()?;
         let mut extent = Extent { base: self.of(address.base), offset: address.offset, bytes: 0 };
         for (element, access) in step.elements().filter_map(Op::access) {
-            if (element.base, element.offset) != (address.base, address.offset + i64::from(extent.bytes)) {
+            if (element.base, element.offset)
+                != (address.base, address.offset + i64::from(extent.bytes))
+            {
                 return None;
             }
             extent.bytes += access.ty.bytes();

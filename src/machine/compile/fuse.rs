@@ -13,7 +13,9 @@ pub(super) fn unit_of(op: &Op) -> Unit {
     match *op {
         Op::Compute { function, ty, operands, .. } => arithmetic_unit(function, ty, operands[1]),
         Op::Special { special, .. } => match special {
-            Special::BlockSize(_) | Special::GridSize(_) | Special::DynamicSharedBytes => Unit::Free,
+            Special::BlockSize(_) | Special::GridSize(_) | Special::DynamicSharedBytes => {
+                Unit::Free
+            }
             Special::Clock => Unit::Logic,
             _ => Unit::Special,
         },

@@ -62,7 +62,9 @@ fn hoist_last(draft: &mut Draft, placed: &mut Vec<Placed>) {
             moving.push(index);
             reads.extend(step.reads());
             writes.extend(&step.outputs);
-        } else if tied || !(step.is_pure() || step.is_plain_load() || step.is_plain_store() && apart()) {
+        } else if tied
+            || !(step.is_pure() || step.is_plain_load() || step.is_plain_store() && apart())
+        {
             break;
         } else if above.in_the_way {
             top = Some(index);

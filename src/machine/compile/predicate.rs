@@ -75,7 +75,8 @@ fn guard(draft: &mut Draft, branch: &Step, side: Vec<Step>, usage: &[Usage]) -> 
                 usage.writes == 1 && usage.reads == reads.get(register).copied().unwrap_or(0)
             })
         };
-        let temporary = step.is_pure() && step.guard.is_none() && step.outputs.iter().all(all_later);
+        let temporary =
+            step.is_pure() && step.guard.is_none() && step.outputs.iter().all(all_later);
         step.reads().for_each(|register| *reads.entry(register).or_default() += 1);
         temporary
     };

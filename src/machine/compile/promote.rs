@@ -100,7 +100,7 @@ fn load_before_loops(draft: &mut Draft) {
         }
         let labels = inside[0].label..=inside[inside.len() - 1].label;
         let inner = inside.iter().filter_map(Block::target).filter(|t| labels.contains(t)).count();
-        if inner as u32 != inside.iter().map(|block| entries[block.label as usize]).sum() {
+        if inner as u32 != inside.iter().map(|block| entries[block.label as usize]).sum::<u32>() {
             continue;
         }
         let written = inside.iter().flat_map(|block| &block.steps).flat_map(|step| &step.outputs);
@@ -118,7 +118,8 @@ fn load_before_loops(draft: &mut Draft) {
                 before.steps.push(step.helper(load, Unit::Memory));
                 let operands = [Operand::Register(kept), Operand::UNUSED, Operand::UNUSED];
                 let (function, ty) = (Function::Move, access.ty);
-                *step = step.helper(Op::Compute { destination, function, ty, operands }, Unit::Free);
+                *step =
+                    step.helper(Op::Compute { destination, function, ty, operands }, Unit::Free);
                 let load = draft.site(step);
                 draft.rewrites.push(Mechanism::KeptInRegister { load, from: load });
             }
