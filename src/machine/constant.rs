@@ -49,6 +49,7 @@ constants! {
     BranchTaken "branch_taken" "A turn of a counted loop, less its addition and its predicate.",
     BranchNotTaken "branch_not_taken" "One of a row of branches that fall through.",
     Divergence "divergence" "What a branch that splits a warp adds to the time of both its sides.",
+    Poll "poll" "A turn of a loop that polls shared memory, less one of a counted loop.",
     Special "special" "From a read of threadIdx or blockIdx to its use.",
     ConstantLoad "constant_load" "From a read of a global's address or a parameter to its use.",
     Shuffle "shuffle" "One link of a chain of shuffles.",

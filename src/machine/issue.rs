@@ -83,10 +83,17 @@ impl<'a> Machine<'a> {
             (warp.pending_reads == 0).then_some(())?;
             latest = (warp.reads_until, path.next, Cause::Load);
         }
-        let inputs = step.inputs.iter().map(|&input| (input, 0));
+        // Arithmetic reaches the memory unit a cycle later than it reaches more arithmetic.
+        let crossing = if step.unit == Unit::Memory { self.timing.issue } else { 0 };
+        let inputs = step.inputs.iter().map(|&input| (input, crossing));
         for (register, extra) in inputs.chain(step.guard.map(|guard| (guard, self.timing.guard))) {
             let slot = warp.slot(path, register);
             (slot.pending == 0).then_some(())?;
+            let extra = if slot.cause == Cause::Compute || step.guard == Some(register) {
+                extra
+            } else {
+                0
+            };
             if slot.ready + extra > latest.0 {
                 latest = (slot.ready + extra, slot.writer, slot.cause);
             }
@@ -161,6 +168,12 @@ impl<'a> Machine<'a> {
             }
             _ if step.unit == Unit::Memory => {
                 self.access(issue)?;
+                if step.polls && matches!(step.op, Op::Load { .. } | Op::Atomic { .. }) {
+                    // ptxas has a polling loop yield, which a long wait for the read hides.
+                    let yielded =
+                        self.now + self.timing.poll + self.timing.latency[Unit::Add as usize];
+                    self.warps[warp].deliver(&path, step, yielded, Cause::Polling);
+                }
                 if self.trace.is_some() || !self.schedule.nudges.is_empty() {
                     *self.turns.entry((warp as u32, path.next)).or_default() += 1;
                 }

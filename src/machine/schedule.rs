@@ -6,7 +6,7 @@
 //! | `opt` | The code went through the compiler stage. |
 //! | `p7` | Placement 7 of SMs and lines on the card. Without it every distance is the median. |
 //! | `w1+200` | Warp 1 starts 200 cycles late. |
-//! | `w1i3+200` | Warp 1 stalls for 200 cycles before its instruction 3. |
+//! | `w1i3+200` | Warp 1 stalls for 200 cycles before step 3 of the compiled code. |
 //! | `w1i3q200` | That access stays 200 cycles longer in the queue. |
 //! | `w1i3c` | The line that it reads is in L1 from the start. |
 //!

@@ -29,6 +29,7 @@ pub(super) struct Timing {
     pub branch_taken: Tick,
     pub branch_not_taken: Tick,
     pub divergence: Tick,
+    pub poll: Tick,
     pub shuffle: Tick,
     pub vote: Tick,
 
@@ -119,6 +120,7 @@ impl Timing {
             branch_taken: ticks(BranchTaken),
             branch_not_taken: ticks(BranchNotTaken),
             divergence: ticks(Divergence),
+            poll: ticks(Poll),
             shuffle: ticks(Shuffle),
             vote: ticks(Vote),
             global_interval: ticks(GlobalInterval),

@@ -63,11 +63,16 @@ impl Session<'_> {
             turn - integer - predicate,
             "turn of a counted loop, less add and setp",
         );
-        turns(
+        let polling = turns(
             self,
             "polling shared",
             "ld.volatile.shared.u32 %i, [%slot]; setp.ne.and.u32 %p, %i, 1, %p;",
         )?;
+        self.set(
+            Constant::Poll,
+            polling - turn,
+            "turn of a loop polling shared, less a counted loop",
+        );
         turns(
             self,
             "polling global",

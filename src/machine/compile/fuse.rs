@@ -137,8 +137,8 @@ fn simplify_atomics(draft: &mut Draft, usage: &[Usage]) {
     }
 }
 
-/// A kernel reads a global's address from constant memory, and derives a shared one from a special
-/// register: in the first block once for all, in any other again, and ahead of a loop.
+/// A kernel reads a global's address from constant memory: in the first block once for all, in any
+/// other again, and for a loop well ahead of it.
 fn load_addresses(draft: &mut Draft) {
     let memory = &draft.program.memory;
     let mut loop_start = usize::MAX;
@@ -156,16 +156,15 @@ fn load_addresses(draft: &mut Draft) {
             step.op.clone().visit_operands(|operand| {
                 let Operand::Constant(address) = *operand else { return };
                 let Some(id) = variable_at(memory, address) else { return };
-                let (key, unit) = match memory.variable(id) {
-                    variable if variable.constant => return,
-                    variable if variable.space == Space::Shared => (None, Unit::Special),
-                    _ => (Some(id), Unit::ConstantLoad),
-                };
-                let register = *loaded.entry(key).or_insert_with(|| {
+                let variable = memory.variable(id);
+                if variable.constant || variable.space == Space::Shared {
+                    return;
+                }
+                let register = *loaded.entry(id).or_insert_with(|| {
                     let destination = draft.fresh();
                     let (function, operands) = (Function::Move, [Operand::UNUSED; 3]);
                     let op = Op::Compute { destination, function, ty: Type::U64, operands };
-                    loads.push(step.helper(op, unit));
+                    loads.push(step.helper(op, Unit::ConstantLoad));
                     destination
                 });
                 step.inputs.push(register);
