@@ -97,7 +97,8 @@ pub fn refute(program: &Program, options: &Options) -> Result<Vec<(Witness, Viol
         effort: Some(REFUTATION_EFFORT),
         ..options.clone()
     };
-    let plan = Plan::new(program, &options, true);
+    let mut plan = Plan::new(program, &options, true);
+    plan.refuting = true;
     Ok(pursue(&plan, Goal::Refutations, &mut 0, &mut Exploration::default())?.refutations)
 }
 
@@ -123,7 +124,7 @@ fn pursue(
             seeks_witness_only: (seeks_witness || goal == Goal::Refutations)
                 && waits_are_known
                 && plan.options.reductions,
-            refuting: goal == Goal::Refutations,
+
             spent: *spent,
             sharing: Sharing::default(),
         }

@@ -85,7 +85,6 @@ pub(super) struct Pass<'a> {
     pub seeks_witness: bool,
     /// Leave out branches that cannot witness it.
     pub seeks_witness_only: bool,
-    pub refuting: bool,
     /// Work that earlier passes have used.
     pub spent: u64,
     pub sharing: Sharing,
@@ -208,7 +207,7 @@ impl Found {
 impl Pass<'_> {
     pub fn run(mut self) -> Found {
         let options = self.plan.options;
-        let workers = if options.effort.is_some() || self.refuting { 1 } else { options.jobs };
+        let workers = if options.effort.is_some() || self.plan.refuting { 1 } else { options.jobs };
         self.sharing.is_probe = workers > 1;
         let alone = Engine::new(&self, Found::default()).search();
         if !matches!(alone.halt, Some((_, Halt::Yield))) {

@@ -19,6 +19,8 @@ pub(super) struct Plan<'a> {
     pub options: &'a Options,
     /// Whether the final values of `Program::observed` matter.
     pub observing: bool,
+    /// Whether the search is for executions that the axioms forbid.
+    pub refuting: bool,
     /// The thread numbers that each cluster's threads lie among.
     pub clusters: Vec<Range<u32>>,
     pub has_non_coherent_loads: bool,
@@ -53,6 +55,7 @@ impl<'a> Plan<'a> {
             program,
             options,
             observing,
+            refuting: false,
             clusters,
             has_non_coherent_loads: ops()
                 .any(|op| op.access().is_some_and(|(_, a)| a.non_coherent)),
@@ -97,7 +100,7 @@ impl<'a> Plan<'a> {
         else {
             return false;
         };
-        if !self.options.reductions || access.ty.is_float() {
+        if !self.options.reductions || self.refuting || access.ty.is_float() {
             return false;
         }
         let relevance = self.relevance(site.thread);

@@ -68,7 +68,11 @@ pub(super) struct Ahead {
     reads: Vec<(Name, Vec<NodeId>)>,
     /// The issued writes that each thread has observed on the way ahead.
     observed: Vec<(ThreadId, NodeId)>,
-    writes: Vec<(Name, u64)>,
+    /// Each with its value, and the waiting reads that it may serve.
+    writes: Vec<(Name, u64, Vec<NodeId>)>,
+    waiting: Vec<NodeId>,
+    /// Some write, known or not, may serve a waiting read.
+    is_promising: bool,
     /// The reads whose values would let more writes be known.
     wanted: Taint,
     /// The threads that are still at the read that they really wait for.
@@ -85,14 +89,6 @@ pub(super) enum Step {
     Execute,
     Jump(u32),
     Stall,
-}
-
-impl Ahead {
-    fn want(&mut self, taint: Taint) {
-        if taint & WAITING == 0 {
-            self.wanted |= taint;
-        }
-    }
 }
 
 impl Engine<'_> {
@@ -210,7 +206,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let ahead = self.look_ahead(waiting)?;
-        if ahead.spun {
+        if ahead.spun || !ahead.is_promising {
             return Ok(());
         }
         let mut options = Vec::new();
@@ -227,16 +223,13 @@ impl Engine<'_> {
             .map(|&read| (self.name_of(read), None));
         for (name, seen) in real_reads.chain(early_reads) {
             let is_issued = seen.is_none();
-            let Name(site, location, _) = name;
-            let own = |write: &Name| {
-                write.0.thread == site.thread
-                    && is_issued
-                    && !self.knowledge.locations[location as usize].out_of_order
-            };
-            let ghosts =
-                ahead.writes.iter().filter(|(write, _)| write.1 == location && !own(write));
+            let location = name.1;
+            let ghosts = ahead.writes.iter().filter(|(write, _, served)| {
+                write.1 == location
+                    && (!is_issued || served.iter().any(|&read| self.name_of(read) == name))
+            });
             options.extend(
-                ghosts.map(|&(write, value)| (name, Source::Write(write), value, is_issued)),
+                ghosts.map(|&(write, value, _)| (name, Source::Write(write), value, is_issued)),
             );
             let issued = self.graph.locations[location as usize]
                 .writes
@@ -292,7 +285,12 @@ impl Engine<'_> {
                     && access.ty.bytes() == location.bytes
             })
         };
-        !location.out_of_order
+        // A shuffle, or the exit that a barrier waits for, holds a thread up with no ordering.
+        let is_held_up = self.runners.iter().any(|runner| {
+            matches!(runner.status, Status::Meeting | Status::Labelled | Status::Converging)
+        });
+        !is_held_up
+            && !location.out_of_order
             && waiting.iter().all(|&read| self.graph.node(read).location == first.location)
             && sites.into_iter().all(is_strong)
     }
@@ -303,9 +301,16 @@ impl Engine<'_> {
         let heads: Vec<ThreadId> =
             waiting.iter().filter(blocks).map(|&read| self.site_of(read).thread).collect();
         heads.iter().for_each(|&thread| self.wake(thread));
-        self.ahead =
-            Some(Box::new(Ahead { steps: STEPS * heads.len(), heads, ..Ahead::default() }));
-        let ran = self.run();
+        self.ahead = Some(Box::new(Ahead {
+            steps: STEPS * heads.len(),
+            heads,
+            waiting: waiting.to_vec(),
+            ..Ahead::default()
+        }));
+        let mut ran = self.run();
+        while ran.is_ok() && self.pass_labels_ahead() {
+            ran = self.run();
+        }
         let ahead = self.ahead.take().unwrap_or_default();
         self.rewind(&mark);
         ran.map(|()| ahead)
@@ -423,10 +428,8 @@ impl Engine<'_> {
             }
             Op::Branch { .. } if taint != 0 => return self.pass_branch(ahead, site, taint),
             Op::Assert { .. } if taint != 0 => return skip,
-            Op::Fence { .. }
-            | Op::ProxyFence { .. }
-            | Op::MbarrierInitFence
-            | Op::LabelledBarrier { .. } => return skip,
+            Op::Fence { .. } | Op::ProxyFence { .. } | Op::MbarrierInitFence => return skip,
+            Op::LabelledBarrier { quorum, .. } if taint != 0 || quorum.is_some() => return skip,
             Op::CommitGroup { .. } | Op::WaitGroup { .. } => return skip,
             Op::Copy(_) | Op::CopyArrive { .. } | Op::Unsupported(_) => return Step::Stall,
             Op::Barrier(barrier) => [Some(barrier.id), barrier.count],
@@ -439,7 +442,7 @@ impl Engine<'_> {
             .flatten()
             .fold(0, |all, operand| all | self.operand_taint(ahead, thread, operand));
         if control != 0 {
-            ahead.want(control);
+            self.want(ahead, thread, control, None);
             return Step::Stall;
         }
         if matches!(op, Op::Special { .. }) {
@@ -448,13 +451,40 @@ impl Engine<'_> {
         Step::Execute
     }
 
+    /// Notes a write, at this location or an unknown one, that would be known if some reads were.
+    /// Returns the waiting reads that it may serve: not those that precede it.
+    fn want(
+        &self,
+        ahead: &mut Ahead,
+        thread: ThreadId,
+        taint: Taint,
+        location: Option<LocationId>,
+    ) -> Vec<NodeId> {
+        if taint & WAITING != 0 {
+            return Vec::new();
+        }
+        let cursor = self.runner(thread).position.cursor;
+        let may_serve = |&read: &NodeId| {
+            let at = self.graph.node(read).location;
+            let precedes = cursor != NONE && (read == cursor || self.graph.precedes(read, cursor));
+            location.is_none_or(|location| location == at)
+                && (!precedes
+                    || self.graph.lenient && self.site_of(read).thread != thread
+                    || self.knowledge.locations[at as usize].out_of_order)
+        };
+        let served: Vec<NodeId> = ahead.waiting.iter().copied().filter(may_serve).collect();
+        ahead.wanted |= taint;
+        ahead.is_promising |= !served.is_empty();
+        served
+    }
+
     /// Jumps to the rejoin of a branch that cannot be decided.
     fn pass_branch(&mut self, ahead: &mut Ahead, site: Site, taint: Taint) -> Step {
         let relevance = self.plan.relevance(site.thread);
         let region = relevance.region(site.pc);
         let stalls = region.stalls || !self.graph.model.dependencies_fold();
         if stalls || region.writes {
-            ahead.want(taint);
+            self.want(ahead, site.thread, taint, None);
         }
         if stalls {
             return Step::Stall;
@@ -479,7 +509,9 @@ impl Engine<'_> {
             .is_some();
         let address_taint = self.operand_taint(ahead, thread, address.base);
         if address_taint != 0 {
-            ahead.want(if op.writes() { address_taint } else { 0 });
+            if op.writes() {
+                self.want(ahead, thread, address_taint, None);
+            }
             self.taint_outputs(ahead, site, address_taint);
             return skip;
         }
@@ -546,7 +578,6 @@ impl Engine<'_> {
         let written =
             performed.1.or((op.writes() && self.graph.model.failed_swap_writes()).then_some(old));
         if op.writes() && (write_taint != 0 || written.is_some()) {
-            ahead.want(write_taint);
             if !op.reads()
                 || write_taint != 0
                 || written.map(|new| low_bytes(new, bytes)) != Some(old)
@@ -560,7 +591,12 @@ impl Engine<'_> {
                     return Step::Stall;
                 }
                 let bytes = self.knowledge.locations[location as usize].bytes;
-                ahead.writes.extend((write_taint == 0).then_some((name, low_bytes(rest, bytes))));
+                let served = self.want(ahead, thread, write_taint, Some(location));
+                ahead.writes.extend((write_taint == 0).then_some((
+                    name,
+                    low_bytes(rest, bytes),
+                    served,
+                )));
                 rest = rest.unbounded_shr(8 * bytes);
             }
         }

@@ -287,10 +287,11 @@ impl Engine<'_> {
         if waiting.is_empty() && at_label.is_none() {
             return self.leaf();
         }
+        let all_spin = waiting.iter().all(|&read| self.note(read).spins);
         let mark = self.mark();
         if waiting.is_empty() {
             self.leaf()?;
-        } else if waiting.iter().all(|&read| self.note(read).spins) {
+        } else if all_spin {
             if self.runners.iter().any(|runner| runner.status == Status::Stopped) {
                 self.leaf()?;
             } else {
@@ -304,7 +305,7 @@ impl Engine<'_> {
             self.speculate(&waiting)?;
             self.rewind(&mark);
         }
-        if let Some(thread) = at_label {
+        if let Some(thread) = at_label.filter(|_| all_spin) {
             self.resume(thread);
             self.descend(false)?;
         }

@@ -135,6 +135,19 @@ impl Engine<'_> {
         })
     }
 
+    /// Lets threads that are running ahead through their barriers. False if none waits at one.
+    pub(super) fn pass_labels_ahead(&mut self) -> bool {
+        while self.has_new_label() {
+            self.settle_label(true);
+        }
+        if self.ready.is_empty()
+            && let Some(thread) = self.first_at_label()
+        {
+            self.resume(thread);
+        }
+        !self.ready.is_empty()
+    }
+
     /// A thread that might pass if the others, who wait for it, did too.
     pub(super) fn first_at_label(&self) -> Option<ThreadId> {
         self.blocked_arrivals().next().map(|arrival| arrival.site.thread)

@@ -217,7 +217,7 @@ impl<'a> Engine<'a> {
             pass,
             found,
             now: Now { launch_node: NONE, ..Now::default() },
-            graph: Graph::new(plan.options.model, pass.refuting, initial),
+            graph: Graph::new(plan.options.model, plan.refuting, initial),
             quiet: Quiet::default(),
             runners: vec![runner; program.threads.len()],
             registers: Vec::new(),

@@ -12,7 +12,7 @@ const WHOLE: usize = 400;
 
 impl Graph {
     /// The execution, and each node's event in it. A large one keeps the `focus` nodes, the
-    /// latest events of the `threads`, and the writes that those read.
+    /// latest events of the `threads`, the writes that those read or miss, and the barriers around.
     pub fn export(
         &self,
         focus: &[NodeId],
@@ -69,7 +69,21 @@ impl Graph {
             add(event_of(a), b, kind);
         }
         if self.nodes.len() > WHOLE {
-            // The fences that ordered two kept ones may be gone.
+            // The events through which a kept one reached a barrier or a fence may be gone.
+            let (barriers, others): (Vec<NodeId>, Vec<NodeId>) =
+                kept.iter().partition(|&&id| self.event(id).action == Action::Barrier);
+            for &id in others.iter().filter(|&&id| !self.event(id).asynchronous) {
+                add(
+                    barriers
+                        .iter()
+                        .rfind(|&&barrier| self.precedes(barrier, id))
+                        .and_then(|&barrier| event_of(barrier)),
+                    id,
+                    Edge::Barrier,
+                );
+                let next = barriers.iter().find(|&&barrier| self.covers(barrier, id));
+                next.into_iter().for_each(|&barrier| add(event_of(id), barrier, Edge::Barrier));
+            }
             let fences = self.fences.iter().copied().filter(|&fence| event_of(fence).is_some());
             for (a, b) in fences.clone().cartesian_product(fences) {
                 if self.precedes(a, b) && !self.precedes(b, a) && self.strong(a, b) {
@@ -88,26 +102,25 @@ impl Graph {
         }
         let in_threads =
             |id: NodeId| self.event(id).site.is_some_and(|site| threads.contains(&site.thread));
-        let locations = focus.iter().map(|&id| self.node(id).location).collect_vec();
-        let matters = |&id: &NodeId| match self.event(id).action {
-            Action::Barrier => {
-                focus.iter().any(|&node| self.precedes(id, node) || self.precedes(node, id))
-            }
-            _ => {
-                in_threads(id)
-                    && (self.event(id).order.is_strong()
-                        || focus.is_empty()
-                        || locations.contains(&self.node(id).location))
-            }
+        let is_barrier = |id: NodeId| self.event(id).action == Action::Barrier;
+        let latest = all.clone().filter(|&id| !is_barrier(id) && in_threads(id)).tail(WHOLE / 4);
+        let mut kept = latest.chain(focus.iter().copied().filter(has_value)).collect_vec();
+        for read in kept.clone().into_iter().filter(|&id| self.event(id).is_read()) {
+            let source = self.node(read).source;
+            let missed = self
+                .location_of(read)
+                .writes
+                .iter()
+                .copied()
+                .find(|&write| self.overwrites(source, write));
+            kept.extend(missed.into_iter().chain((source < INITIAL).then_some(source)));
+        }
+        let touches = |&barrier: &NodeId| {
+            kept.iter().any(|&id| self.precedes(barrier, id) || self.precedes(id, barrier))
         };
-        let mut kept = all
-            .filter(matters)
-            .tail(WHOLE)
-            .chain(focus.iter().copied().filter(has_value))
-            .collect_vec();
-        let sources =
-            kept.iter().map(|&id| self.node(id).source).filter(|&source| source < INITIAL);
-        kept.extend(sources.collect_vec());
+        let barriers =
+            all.filter(|&id| is_barrier(id)).filter(touches).tail(WHOLE / 4).collect_vec();
+        kept.extend(barriers);
         kept.into_iter().sorted_unstable().dedup().collect()
     }
 }
