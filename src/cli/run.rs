@@ -105,7 +105,7 @@ fn emit_ptx(
     let [input] = inputs else { return Err(Failure::new("`--emit-ptx` takes one file")) };
     let parsed = input.load(shared)?;
     let text = match &parsed.runnable {
-        Some(runnable) => device::instrument(runnable),
+        Some(runnable) => device::instrument(parsed.compiled(), runnable),
         None => device::harness(&parsed.program, architecture),
     };
     let text = text.map_err(|error| failure(input, parsed.compiled(), error.into()))?;

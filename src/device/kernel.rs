@@ -1,25 +1,29 @@
 //! Times a compiled kernel on a card: its slowest thread, from entry to exit.
 //!
-//! The kernel's own PTX is wrapped in a loop. In each round block 0 resets the globals, which
-//! leaves them in L2 and in no L1, and the blocks start together. The first round warms the
-//! instruction cache and is left out.
+//! A prologue is put in front of the kernel's own PTX. Block 0 resets the globals, which leaves
+//! them in L2 and in no L1, and then the blocks start together. Threads exit as they would have.
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use regex_lite::{Captures, Regex};
 
 use super::driver::{Buffer, Module, Shape};
 use super::{Card, Error, Samples, ptx};
 use crate::program::{self, Program, Space};
-use crate::syntax::Runnable;
+use crate::syntax::{KernelCall, Runnable};
 
-const ROUNDS: u64 = 16;
 /// Copies of the module, each with its globals at other addresses and so in other L2 slices.
 const COPIES: u32 = 16;
-/// Launches of each copy, each starting at another SM.
-const LAUNCHES: u32 = 8;
-/// Before the rounds' times, the state has the gate's counter, in a line of its own.
-const SAMPLES_AT: u64 = 128;
+/// Places for each copy, each starting at another SM.
+const PLACES: u32 = 8;
+/// Launches in each place. The first warms the instruction caches and is left out.
+const LAUNCHES: u64 = 5;
+/// The state of a launch is the gate's counter, and in the next line the slowest time.
+const STATE_WORDS: usize = 32;
+const TIME_WORD: usize = 16;
+/// Cycles between two reads of the clock with nothing between them.
+const CLOCK: u64 = 2;
 
 fn refuse(what: &str) -> program::Error {
     program::Error::new(format!("{what} cannot be timed on a card"))
@@ -41,55 +45,70 @@ fn find_entry(ptx: &str, symbol: &str) -> Option<(usize, Range<usize>)> {
     Some((heading.start() + heading.as_str().find(')')?, heading.end()..heading.end() + length))
 }
 
-/// The module with one kernel wrapped for timing. It takes three more parameters: the state, a
-/// table of what to reset, and how many blocks to skip.
-pub fn instrument(runnable: &Runnable) -> Result<String, program::Error> {
+/// The module with its launched kernel made to time itself. That takes three more parameters: the
+/// state, a table of what to reset, and how many blocks leave at once to move the rest along.
+pub fn instrument(program: &Program, runnable: &Runnable) -> Result<String, program::Error> {
     let [call] = &runnable.calls[..] else { return Err(refuse("a sequence of launches")) };
     if call.cooperative {
         return Err(refuse("a cooperative launch"));
     }
-    let rounds = std::env::var("WF_ROUNDS").map_or(ROUNDS, |r| r.parse().unwrap());
     let comments = pattern(r#"(?s)("[^"\n]*")|//[^\n]*|/\*.*?\*/"#);
     let ptx = comments.replace_all(&runnable.ptx, "$1");
-    let globals = pattern(
-        r"(?m)^(\s*(?:\.visible\s+|\.weak\s+)?\.global\s+)\.align\s+(?:1|2|4|8|16|32|64)\b",
-    );
-    let ptx = globals.replace_all(&ptx, "$1.align 128");
+    let globals =
+        r"(?m)^(\s*(?:\.visible\s+|\.weak\s+)?\.global\s+)\.align\s+(?:1|2|4|8|16|32|64)\b";
+    let ptx = pattern(globals).replace_all(&ptx, "$1.align 128");
     let (parameters_end, body) = find_entry(&ptx, &call.symbol)
         .ok_or_else(|| refuse("a kernel without a parameter list"))?;
 
-    let [width, height, depth] = call.launch.grid;
-    let code = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;")
-        .replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
+    let exits = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;");
+    let code = exits.replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
     let code = pattern(r"%(n?)ctaid\.x\b").replace_all(&code, |found: &Captures| match &found[1] {
-        "n" => width.to_string(),
+        "n" => call.launch.grid[0].to_string(),
         _ => "%wf_block".to_owned(),
     });
-    let blocks = width * height * depth;
-    let gate = |passed: u32| {
-        format!(
-            "mad.lo.u64 %wf_a, %wf_round, {}, {};\n{}",
-            2 * blocks,
-            passed * blocks,
-            ptx::gate("%wf_state", "%wf_a", "%wf_first")
-        )
-    };
-    let (all_done, all_reset) = (gate(1), gate(2));
-    let comma = if call.arguments.is_empty() { "" } else { "," };
+    let variables = program.memory.variables().iter().zip(&runnable.symbols);
+    let symbols =
+        variables.filter(|(variable, _)| variable.space == Space::Global && !variable.constant);
+    let symbols = symbols.filter_map(|(_, symbol)| symbol.as_deref());
+    let symbols = symbols.filter(|&symbol| ptx[..parameters_end].contains(symbol));
     Ok(format!(
-        "{}{comma} .param .u64 wf_state, .param .u64 wf_resets, .param .u32 wf_skipped{}
-        .reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_k, %wf_block, %wf_thread, %wf_threads;
-        .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_round, %wf_start, %wf_end;
+        "{}{} .param .u64 wf_state, .param .u64 wf_resets, .param .u32 wf_skipped{}
+        {}
+        mov.u64 %wf_start, %clock64;
+        {{ {code}
+        $WF_END:
+        mov.u64 %wf_end, %clock64; }}
+        sub.u64 %wf_end, %wf_end, %wf_start;
+        red.global.max.u64 [%wf_state+{}], %wf_end;
+        ret;
+        {}",
+        &ptx[..parameters_end],
+        if call.arguments.is_empty() { "" } else { "," },
+        &ptx[parameters_end..body.start],
+        prologue(call, symbols),
+        8 * TIME_WORD,
+        &ptx[body.end..],
+    ))
+}
+
+fn prologue<'a>(call: &KernelCall, symbols: impl Iterator<Item = &'a str>) -> String {
+    let (blocks, [width, height, depth]) =
+        (call.launch.grid.iter().product::<u32>(), call.launch.block);
+    // A launch empties the constant cache, which holds the globals' addresses. They are read here
+    // under a branch, so that the kernel's own code still has to fetch them.
+    let touches =
+        symbols.map(|symbol| format!("mov.u64 %wf_a, {symbol}; xor.b64 %wf_b, %wf_b, %wf_a;"));
+    format!(
+        ".reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_block, %wf_thread;
+        .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_start, %wf_end;
         ld.param.u32 %wf_i, [wf_skipped]; mov.u32 %wf_block, %ctaid.x;
         setp.lt.u32 %wf_p, %wf_block, %wf_i; @%wf_p ret;
         sub.u32 %wf_block, %wf_block, %wf_i;
-        mov.u64 %wf_round, 0;
-        $WF_ROUND: .pragma \"nounroll\";
         ld.param.u64 %wf_state, [wf_state];
-        mov.u32 %wf_i, %tid.z; mov.u32 %wf_j, %tid.y; mad.lo.u32 %wf_i, %wf_i, {}, %wf_j;
-        mov.u32 %wf_j, %tid.x; mad.lo.u32 %wf_thread, %wf_i, {}, %wf_j;
+        mov.u32 %wf_i, %tid.z; mov.u32 %wf_j, %tid.y; mad.lo.u32 %wf_i, %wf_i, {height}, %wf_j;
+        mov.u32 %wf_j, %tid.x; mad.lo.u32 %wf_thread, %wf_i, {width}, %wf_j;
         setp.eq.u32 %wf_first, %wf_thread, 0;
-        {all_done}
+
         mov.u32 %wf_i, %ctaid.y; mov.u32 %wf_j, %ctaid.z;
         or.b32 %wf_i, %wf_i, %wf_j; or.b32 %wf_i, %wf_i, %wf_block;
         setp.ne.u32 %wf_p, %wf_i, 0; @%wf_p bra $WF_RESET;
@@ -105,31 +124,21 @@ pub fn instrument(runnable: &Runnable) -> Result<String, program::Error> {
         add.u64 %wf_b, %wf_to, %wf_a; st.global.u32 [%wf_b], %wf_i;
         add.u64 %wf_a, %wf_a, {}; bra $WF_WORD;
         $WF_RESET:
+
+        @!%wf_first bra $WF_WARM;
+        mov.u64 %wf_b, 0;
+        {}
+        st.volatile.global.u64 [%wf_state+8], %wf_b; fence.sc.gpu;
+        $WF_WARM:
         fence.sc.gpu; barrier.sync 0;
-        {all_reset}
+        {}
         fence.sc.gpu; barrier.sync.aligned 0;
-        .shared .b32 wf_word; ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;
-        mov.u64 %wf_start, %clock64;
-        {{ {code}
-        $WF_END:
-        mov.u64 %wf_end, %clock64; }}
-        {}
-        sub.u64 %wf_end, %wf_end, %wf_start;
-        ld.param.u64 %wf_state, [wf_state]; mad.lo.u64 %wf_a, %wf_round, 8, %wf_state;
-        red.global.max.u64 [%wf_a+{SAMPLES_AT}], %wf_end;
-        add.u64 %wf_round, %wf_round, 1; setp.lt.u64 %wf_p, %wf_round, {rounds};
-        {}
-        ret;
-        {}",
-        &ptx[..parameters_end],
-        &ptx[parameters_end..body.start],
-        call.launch.block[1],
-        call.launch.block[0],
-        4 * call.launch.block.iter().product::<u32>(),
-        if rounds > 1 { "barrier.sync 15;" } else { "" },
-        if rounds > 1 { "fence.sc.gpu; barrier.sync 15; @%wf_p bra $WF_ROUND;" } else { "" },
-        &ptx[body.end..],
-    ))
+        .shared .b32 wf_word;
+        ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;",
+        4 * width * height * depth,
+        touches.format("\n"),
+        ptx::gate("%wf_state", &blocks.to_string(), "%wf_first"),
+    )
 }
 
 /// A copy of the module with its variables in place.
@@ -144,7 +153,7 @@ struct Loaded<'a> {
 impl Card {
     /// Cycles of the kernel's slowest thread, not waiting for its last stores. The kernel must end.
     pub fn time(&self, program: &Program, runnable: &Runnable) -> Result<Samples, Error> {
-        let (text, call) = (instrument(runnable)?, &runnable.calls[0]);
+        let (text, call) = (instrument(program, runnable)?, &runnable.calls[0]);
         let _turn = self.take_turn();
         let launch = &call.launch;
         let shape = Shape {
@@ -157,7 +166,7 @@ impl Card {
         let movable =
             launch.grid[0] == blocks && launch.cluster == [1; 3] && !text.contains(".func");
         let spare = if movable { self.multiprocessors.saturating_sub(blocks) } else { 0 };
-        let state = self.allocate(SAMPLES_AT + 8 * ROUNDS)?;
+        let states = self.allocate(LAUNCHES * 8 * STATE_WORDS as u64)?;
         let (mut copies, mut cycles) = (Vec::new(), Vec::new());
         for copy in 0..COPIES {
             let loaded = self.load(&text, program, runnable)?;
@@ -175,26 +184,19 @@ impl Card {
                 }
                 arguments.push(bytes);
             }
-            for turn in 0..LAUNCHES {
-                let skipped = (turn * COPIES + copy) * spare / (LAUNCHES * COPIES);
-                let own = [state.address, loaded.resets.address, skipped.into()];
-                let arguments =
-                    [&arguments[..], &own.map(|word| word.to_le_bytes().to_vec())].concat();
+            for place in 0..PLACES {
+                let skipped = (place * COPIES + copy) * spare / (PLACES * COPIES);
                 let grid = [shape.grid[0] + skipped, shape.grid[1], shape.grid[2]];
-                if std::env::var_os("WF_ROUNDS").is_some() {
-                    for _ in 0..2 {
-                        state.clear()?;
-                        kernel.launch(Shape { grid, ..shape }, &arguments)?;
-                    }
+                states.clear()?;
+                for launch in 0..LAUNCHES {
+                    let state = states.address + launch * 8 * STATE_WORDS as u64;
+                    let own = [state, loaded.resets.address, skipped.into()];
+                    let own = own.map(|word| word.to_le_bytes().to_vec());
+                    kernel.launch(Shape { grid, ..shape }, &[&arguments[..], &own].concat())?;
                 }
-                state.clear()?;
-                kernel.launch(Shape { grid, ..shape }, &arguments)?;
-                let rounds = state.read::<u64>()?.split_off(SAMPLES_AT as usize / 8);
-                if rounds[1] == 0 {
-                    cycles.push(rounds[0] - CLOCK);
-                    continue;
-                }
-                cycles.extend(rounds[1..].iter().map(|time| time.saturating_sub(CLOCK)));
+                let states = states.read::<u64>()?;
+                let times = states.chunks(STATE_WORDS).skip(1).map(|state| state[TIME_WORD]);
+                cycles.extend(times.map(|time| time.saturating_sub(CLOCK)));
             }
             // Kept, so that the next copy lies elsewhere.
             copies.push(loaded);
@@ -235,6 +237,3 @@ impl Card {
         Ok(Loaded { module, addresses, resets: self.upload(&resets)?, _memory: memory })
     }
 }
-
-/// Cycles between two reads of the clock with nothing between them.
-const CLOCK: u64 = 2;

@@ -9,6 +9,7 @@ mod probe;
 mod synchronisation;
 
 use cudarc::driver::sys::CUdevice_attribute as Attribute;
+use itertools::Itertools;
 
 use super::{Card, Error, Samples};
 use crate::machine::{Basis, Constant, Figure, Profile};
@@ -43,10 +44,8 @@ impl Card {
         }
         let words = self.name.split([' ', '-']).filter(|&word| word != "NVIDIA");
         // "H100" of "NVIDIA H100 80GB HBM3", and "GeForce RTX 4090" whole.
-        let words = itertools::Itertools::take_while_inclusive(words, |word| {
-            !word.contains(char::is_numeric)
-        });
-        profile.name = words.collect::<Vec<_>>().join(" ");
+        let mut words = words.take_while_inclusive(|word| !word.contains(char::is_numeric));
+        profile.name = words.join(" ");
         profile.description = self.name.clone();
 
         let _turn = self.take_turn();
@@ -133,18 +132,17 @@ mod tests {
     use super::*;
 
     /// A card on which every copy of anything takes ten cycles.
-    struct Steady(Vec<String>);
+    struct Steady;
 
     impl Timer for Steady {
-        fn time(&mut self, probe: &Probe, copies: u32) -> Result<Samples, Error> {
-            self.0.push(probe.text(copies, 90));
+        fn time(&mut self, _: &Probe, copies: u32) -> Result<Samples, Error> {
             Ok(Samples::new(vec![2 + 10 * u64::from(copies); 4]))
         }
     }
 
     #[test]
     fn constants_are_slopes_and_the_profile_reads_back() {
-        let mut timer = Steady(Vec::new());
+        let mut timer = Steady;
         let mut session =
             Session { timer: &mut timer, profile: Profile::h100(), readings: Vec::new() };
         session.measure().unwrap();
@@ -153,11 +151,5 @@ mod tests {
         assert_eq!(profile.get(Constant::BankConflict), 0.0);
         assert_eq!(profile.get(Constant::LineInterval), 0.31);
         assert_eq!(Profile::parse(&profile.to_toml()), Ok(profile));
-        if let Ok(dir) = std::env::var("WF_DUMP") {
-            for (i, (t, r)) in timer.0.iter().zip(0..).enumerate() {
-                let _: u32 = r;
-                std::fs::write(format!("{dir}/{i:03}.ptx"), t).unwrap();
-            }
-        }
     }
 }

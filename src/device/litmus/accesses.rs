@@ -1,12 +1,12 @@
 //! Memory accesses, fences and asynchronous copies as PTX.
 
 use super::arithmetic::{carrier, opcode, spelling};
-use super::layout::{Status, cannot_run};
+use super::layout::cannot_run;
 use super::lower::{Lowering, name};
 use crate::device::ptx::emit;
 use crate::program::{
-    Access, Address, AtomicOp, Completion, Copy, Error, Function, Op, Operand, Order, Proxy,
-    Register, Scope, Space, Type,
+    Access, Address, AtomicOp, Completion, Copy, Error, Function, Memory, Op, Operand, Order,
+    Proxy, Register, Scope, Space, Type,
 };
 
 impl Lowering<'_> {
@@ -171,7 +171,7 @@ impl Lowering<'_> {
         let (to, from) = match completion {
             Completion::Group => ("shared", "global"),
             Completion::BulkGroup => ("global", "shared"),
-            Completion::Mbarrier(_) => ("shared::cluster", ""),
+            Completion::Mbarrier(_) => ("shared::cluster", source_space(source)),
         };
         let destination = self.translate_to(to, destination, bytes);
         let source = self.translate_to(from, source, bytes);
@@ -186,19 +186,9 @@ impl Lowering<'_> {
             }
             Completion::Mbarrier(address) => {
                 let mbarrier = self.translate_to("shared::cluster", address, 8);
-                emit!(
-                    self.text,
-                    "isspacep.global %q, {source}; isspacep.shared %p, {source}; or.pred %p, %p, %q;"
-                );
-                self.quit_if("!%p", Status::BadAddress);
-                for (guard, space) in [("%q", "global"), ("!%q", "shared::cta")] {
-                    emit!(
-                        self.text,
-                        "cvta.to.{space}.u64 %a, {source};
-                        @{guard} {name}.shared::cluster.{space}.mbarrier::complete_tx::bytes
-                        [{destination}], [%a], {bytes}, [{mbarrier}];"
-                    );
-                }
+                let from = if from == "shared" { "shared::cta" } else { from };
+                let completion = "mbarrier::complete_tx::bytes";
+                emit!(self.text, "{name}.{to}.{from}.{completion} {operands}, [{mbarrier}];");
             }
         }
         Ok(())
@@ -208,4 +198,11 @@ impl Lowering<'_> {
     pub fn assign_predicate(&mut self, destination: Register) {
         emit!(self.text, "selp.b64 {}, 1, 0, %p;", name(destination));
     }
+}
+
+/// Where a bulk copy's source lies. A computed address is taken to be global, and is checked.
+fn source_space(source: Address) -> &'static str {
+    let shared =
+        source.base.register().is_none() && Memory::space_of(source.value(&[])) == Space::Shared;
+    if shared { "shared" } else { "global" }
 }

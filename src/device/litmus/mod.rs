@@ -154,16 +154,6 @@ impl Card {
                 seen.absorb(program, &table.read()?);
                 let time = start.elapsed();
                 seen.time += time;
-                if std::env::var_os("WF_TRACE").is_some() {
-                    eprintln!(
-                        "{} {} {} {} {:?}",
-                        program.name,
-                        seen.witnesses - witnesses,
-                        seen.runs - runs,
-                        time.as_micros(),
-                        setting
-                    );
-                }
                 Ok::<_, Error>(Yield {
                     witnesses: seen.witnesses - witnesses,
                     runs: seen.runs - runs,
