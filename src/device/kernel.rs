@@ -85,22 +85,25 @@ pub fn instrument(program: &Program, runnable: &Runnable) -> Result<String, prog
         &ptx[..parameters_end],
         if call.arguments.is_empty() { "" } else { "," },
         &ptx[parameters_end..body.start],
-        prologue(call, symbols),
+        prologue(call, &symbols.collect_vec()),
         8 * TIME_WORD,
         &ptx[body.end..],
     ))
 }
 
-fn prologue<'a>(call: &KernelCall, symbols: impl Iterator<Item = &'a str>) -> String {
+fn prologue(call: &KernelCall, symbols: &[&str]) -> String {
     let (blocks, [width, height, depth]) =
         (call.launch.grid.iter().product::<u32>(), call.launch.block);
-    // A launch empties the constant cache, which holds the globals' addresses. They are read here
-    // under a branch, so that the kernel's own code still has to fetch them.
-    let touches =
-        symbols.map(|symbol| format!("mov.u64 %wf_a, {symbol}; xor.b64 %wf_b, %wf_b, %wf_a;"));
+    // A launch empties the constant caches, which hold the globals' addresses. They are read here
+    // by each thread and as uniform values, which use different caches, and under branches, so
+    // that the kernel's own code still has to fetch them.
+    let with_each = |using: &str| {
+        symbols.iter().map(|symbol| format!("mov.u64 %wf_a, {symbol}; {using}")).join("\n")
+    };
     format!(
         ".reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_block, %wf_thread;
         .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_start, %wf_end;
+        .shared .b64 wf_word;
         ld.param.u32 %wf_i, [wf_skipped]; mov.u32 %wf_block, %ctaid.x;
         setp.lt.u32 %wf_p, %wf_block, %wf_i; @%wf_p ret;
         sub.u32 %wf_block, %wf_block, %wf_i;
@@ -125,6 +128,9 @@ fn prologue<'a>(call: &KernelCall, symbols: impl Iterator<Item = &'a str>) -> St
         add.u64 %wf_a, %wf_a, {}; bra $WF_WORD;
         $WF_RESET:
 
+        setp.eq.u64 %wf_p, %wf_state, 0; @%wf_p bra $WF_WARM;
+        {}
+        fence.sc.gpu;
         @!%wf_first bra $WF_WARM;
         mov.u64 %wf_b, 0;
         {}
@@ -133,10 +139,10 @@ fn prologue<'a>(call: &KernelCall, symbols: impl Iterator<Item = &'a str>) -> St
         fence.sc.gpu; barrier.sync 0;
         {}
         fence.sc.gpu; barrier.sync.aligned 0;
-        .shared .b32 wf_word;
         ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;",
         4 * width * height * depth,
-        touches.format("\n"),
+        with_each("st.volatile.shared.u64 [wf_word], %wf_a;"),
+        with_each("xor.b64 %wf_b, %wf_b, %wf_a;"),
         ptx::gate("%wf_state", &blocks.to_string(), "%wf_first"),
     )
 }
@@ -163,8 +169,9 @@ impl Card {
         };
         let blocks: u32 = launch.grid.iter().product();
         // A function that was not inlined would see the skipped blocks in its block index.
-        let movable =
-            launch.grid[0] == blocks && launch.cluster == [1; 3] && !text.contains(".func");
+        let movable = launch.grid[0] == blocks
+            && launch.cluster == [1; 3]
+            && !pattern(r"\.func[^;{]*\{").is_match(&text);
         let spare = if movable { self.multiprocessors.saturating_sub(blocks) } else { 0 };
         let states = self.allocate(LAUNCHES * 8 * STATE_WORDS as u64)?;
         let (mut copies, mut cycles) = (Vec::new(), Vec::new());
