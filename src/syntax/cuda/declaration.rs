@@ -1,5 +1,7 @@
 //! Declarations: what becomes memory, what a register, and what a constant.
 
+use std::cmp::Ordering;
+
 use super::specifier::{Specifiers, Storage};
 use super::types::{Object, Ty};
 use super::value::{Expr, Value};
@@ -126,8 +128,13 @@ impl<'a> Parser<'a> {
         if let Some(value) = initial {
             self.code.assign(register, ty, value.operand, name.span);
         }
-        let local = Local { register, ty, depth: self.scopes.len() };
-        self.body.locals.entry(name.text).or_default().push(local);
+        let (depth, namesakes) =
+            (self.scopes.len(), self.body.locals.entry(name.text).or_default());
+        match namesakes.first().map(|other| other.depth.cmp(&depth)) {
+            Some(Ordering::Less) => {}
+            Some(Ordering::Equal) => namesakes.push(Local { register, ty, depth }),
+            _ => *namesakes = vec![Local { register, ty, depth }],
+        }
         Ok(Expr::Local(register, object, name.span))
     }
 

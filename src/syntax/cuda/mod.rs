@@ -34,6 +34,7 @@ struct Local {
     depth: usize,
 }
 
+/// For each name, the outermost variables that have it.
 type Locals<'a> = FxHashMap<&'a str, Vec<Local>>;
 
 /// What is known about the body that is being read.

@@ -1,7 +1,5 @@
 //! The names in a test's condition: locals of a thread, and variables in memory.
 
-use itertools::Itertools;
-
 use super::types::Ty;
 use super::value::{Expr, Value};
 use super::{Parser, thread};
@@ -86,7 +84,7 @@ impl<'a> Parser<'a> {
         self.cursor.expect(":")?;
         let name = self.cursor.word("the name of a local variable")?;
         let locals = self.locals[program.threads[number].body.index()].get(name.text);
-        let problem = match locals.into_iter().flatten().min_set_by_key(|local| local.depth)[..] {
+        let problem = match locals.map_or(&[][..], Vec::as_slice) {
             [local] => {
                 return Ok(Observed {
                     name: format!("P{number}:{}", name.text),

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 use super::expression::compound_assignment;
 use super::types::{Object, Ty};
 use super::value::Value;
-use super::{BodyState, Parser};
+use super::{BodyState, Parser, needs_cu_file};
 use crate::program::{BodyId, Error, Launch, Program, Seat};
 use crate::syntax::cursor::{Cursor, Kind, Token};
 use crate::syntax::limits;
@@ -156,6 +156,9 @@ impl<'a> Parser<'a> {
         let grid = self.shape()?;
         self.cursor.expect(",")?;
         let block = self.shape()?;
+        if self.cursor.at(",") {
+            return Err(needs_cu_file(self.cursor.peek(), "dynamic shared memory and streams"));
+        }
         self.cursor.expect(">>>")?;
         let arguments = if self.cursor.at("(") { self.arguments()? } else { Vec::new() };
         let call = self.cursor.since(name);
