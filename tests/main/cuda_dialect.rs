@@ -150,6 +150,16 @@ fn accesses_have_exact_spans_and_constant_addresses() {
 }
 
 #[test]
+fn a_thread_with_a_body_of_its_own_may_not_go_round_a_barrier() {
+    let with = |body| {
+        kinds(&format!("int x; P0 @ warp 0 {{ __syncthreads(); }} P1 @ warp 1 {{ {body} }}"))
+    };
+    assert_eq!(with("if (x) __syncthreads();"), [FindingKind::Undefined]);
+    assert_eq!(with("if (!x) return; __syncthreads();"), []);
+    assert_eq!(with("x = 1;"), []);
+}
+
+#[test]
 fn a_read_only_pointer_to_written_memory_is_undefined() {
     let test = "int x; __global__ void k(const int *__restrict__ p) { x = 1; int r = *p; } k<<<1, 1>>>(&x);";
     assert_eq!(kinds(test), [FindingKind::Undefined]);
@@ -196,6 +206,7 @@ fn bad_input_is_refused_at_its_place() {
             "cannot have this order",
         ),
         ("P0 { int r; ^asm(\"mov.u32 %0, 1;\" :: \"r\"(r)); }", "is an input"),
+        ("P0 @ lane 1 {} ^P1 @ lane 1 {} P2 {}", "needs a free lane"),
         ("P0 { ^break; }", "outside any loop"),
         ("P0 { goto ^out; }", "no label `out`"),
         ("P0 { int r = 1 ^/ 0; }", "division by zero"),

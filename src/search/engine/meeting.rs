@@ -375,9 +375,11 @@ impl Engine<'_> {
             }
         }
         let site = arrivals[0].site;
-        let went_round = |&other: &ThreadId| {
-            program.thread(other).body == thread(site).body
-                && self.runner(other).pc as usize == program.body_of(other).code.len()
+        // A body of its own with no such barrier stands for a thread that has returned.
+        let went_round = |&thread: &ThreadId| {
+            let end = program.body_of(thread).code.len() as u32;
+            self.runner(thread).pc == end
+                && (0..end).any(|pc| convergence(Site { thread, pc }) == Convergence::Block)
         };
         if convergence(site) == Convergence::Block
             && arrivals.len() < cta.len()

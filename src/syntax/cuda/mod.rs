@@ -178,7 +178,7 @@ impl<'a> Parser<'a> {
                 return Err(resume.peek().error(format!("nothing is launched: add `{example}`")));
             }
             ([], ..) => {}
-            (_, [], None) => return program.seat_threads(&thread::seats(placements)),
+            (_, [], None) => return thread::seat(placements, program),
             _ => {
                 let message = "a test has either a body for each thread or kernels, not both";
                 return Err(launches.first().unwrap_or(&resume).peek().error(message));

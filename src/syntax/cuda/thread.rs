@@ -7,7 +7,7 @@ use super::expression::compound_assignment;
 use super::types::{Object, Ty};
 use super::value::Value;
 use super::{BodyState, Parser, needs_cu_file};
-use crate::program::{BodyId, Error, Launch, Program, Seat};
+use crate::program::{BodyId, Error, Launch, Program, Seat, Span};
 use crate::syntax::cursor::{Cursor, Kind, Token};
 use crate::syntax::limits;
 
@@ -26,19 +26,29 @@ pub struct Kernel<'a> {
     body: Cursor<'a>,
 }
 
-/// A placement as written: a number or nothing for each of `LEVELS`.
-pub type Written = [Option<u32>; 5];
+/// A placement as written.
+pub struct Written {
+    /// A number or nothing for each of `LEVELS`.
+    levels: [Option<u32>; 5],
+    span: Span,
+}
 
 /// Levels wider than the narrowest one named are 0, and narrower ones are the thread's own.
-pub fn seats(placements: &[Written]) -> Vec<Seat> {
-    let named: FxHashSet<u32> = placements.iter().filter_map(|written| written[2]).collect();
+pub fn seat(placements: &[Written], program: &mut Program) -> Result<(), Error> {
+    let named: FxHashSet<u32> = placements.iter().filter_map(|it| it.levels[2]).collect();
     let mut free = (1..).filter(|block| !named.contains(block));
-    let seat = |&[gpu, cluster, block, warp, lane]: &Written| {
+    let seat = |written: &Written| {
+        let [gpu, cluster, block, warp, lane] = written.levels;
         let warp = warp.or(lane.and(Some(0)));
         let cta = block.or(warp.and(Some(0))).or_else(|| free.next()).unwrap_or_default();
         Seat { gpu: gpu.unwrap_or(0), cluster, cta, warp, lane }
     };
-    placements.iter().map(seat).collect()
+    let seats = placements.iter().map(seat).collect_vec();
+    program.seat_threads(&seats).map_err(|error| {
+        let fits = |&last: &usize| Program::default().seat_threads(&seats[..=last]).is_ok();
+        let first_misfit = (0..seats.len() - 1).collect_vec().partition_point(fits);
+        Error::at(placements[first_misfit].span, error.message)
+    })
 }
 
 /// Steps over a body, and gives the names that it may change after their declaration.
@@ -79,15 +89,15 @@ impl<'a> Parser<'a> {
         if thread_number(name.text) != Some(number) {
             return Err(name.error(format!("threads are numbered in order: this is `P{number}`")));
         }
-        let mut written = Written::default();
+        let mut levels = [None; 5];
         if self.cursor.eat("@") {
-            while written == Written::default() || !self.cursor.at("{") {
+            while levels == [None; 5] || !self.cursor.at("{") {
                 let word = self.cursor.peek();
                 let level = LEVELS.iter().position(|names| names.contains(&word.text));
                 let known = "`gpu`, `cluster`, `block`, `warp` or `lane`";
                 let level = level.ok_or_else(|| self.cursor.expected(known))?;
                 self.cursor.bump();
-                if written[level].replace(self.cursor.count("a number")?).is_some() {
+                if levels[level].replace(self.cursor.count("a number")?).is_some() {
                     return Err(word.error(format!("this thread has a {} already", word.text)));
                 }
                 self.cursor.eat(",");
@@ -95,8 +105,9 @@ impl<'a> Parser<'a> {
         } else if !self.cursor.at("{") {
             return Err(self.cursor.expected("a placement such as `@ block 0`, or `{`"));
         }
+        let span = self.cursor.since(name).span;
         self.lower_body(Vec::new(), program)?;
-        Ok(written)
+        Ok(Written { levels, span })
     }
 
     /// `__global__ void name(...) { ... }`, whose body is read when it is launched.
