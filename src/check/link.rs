@@ -100,6 +100,7 @@ impl<'a> Analysis<'a> {
     /// Why the execution as a whole is allowed. Reads by `suspects` are looked at first.
     pub fn outcome(&self, suspects: &[ThreadId]) -> Diagnosis {
         let Relations { base_causality, reads_from, coherence, from_read, .. } = &self.relations;
+        let Relations { program_order, same_location, .. } = &self.relations;
         let any_order = base_causality.clone() | reads_from | coherence | from_read;
         if let Some(cycle) = any_order.cycle() {
             return self.cycle(&cycle);
@@ -109,22 +110,34 @@ impl<'a> Analysis<'a> {
         if let Some((a, b)) = self.relations.races().find(|&(a, b)| strong(a) && strong(b)) {
             return self.race(a, b);
         }
-        let unordered = |&(read, write): &(EventId, EventId)| {
-            !self.at_or_before(read, write) && self.scene.thread(read) != self.scene.thread(write)
+        // A read cannot be blamed for missing a write that it leads to, or that a retry sees.
+        let flow = (base_causality.clone() | reads_from).closure();
+        let is_stale = |&(read, write): &(EventId, EventId)| {
+            let mut retries = program_order.successors(read).filter(|&later| {
+                self.scene.event(later).site == self.scene.event(read).site
+                    && same_location.contains(read, later)
+            });
+            !flow.contains(read, write)
+                && self.scene.thread(read) != self.scene.thread(write)
+                && retries.all(|retry| from_read.contains(retry, write))
         };
         let interest = |&(read, write): &(EventId, EventId)| {
             let suspect = self.scene.thread(read).is_some_and(|thread| suspects.contains(&thread));
             let overtaken = from_read.successors(read).any(|w| coherence.contains(w, write));
             (!suspect, overtaken)
         };
-        match from_read.pairs().filter(unordered).min_by_key(interest) {
+        match from_read.pairs().filter(is_stale).min_by_key(interest) {
             Some((read, write)) => Diagnosis {
                 stale: vec![(read, write)],
                 links: vec![self.unordered(read, write)],
                 events: vec![read, write],
                 weak: false,
             },
-            None => self.relations.races().next().map(|(a, b)| self.race(a, b)).unwrap_or_default(),
+            None => {
+                let writes = |id: EventId| self.scene.event(id).is_write();
+                let overwrite = self.relations.races().find(|&(a, b)| writes(a) && writes(b));
+                overwrite.map(|(a, b)| self.race(a, b)).unwrap_or_default()
+            }
         }
     }
 

@@ -58,22 +58,30 @@ pub(super) fn excerpts<'a>(
     for file in labels.iter().map(|(span, _)| span.file).unique() {
         let Some(source) = sources.get(file as usize) else { continue };
         let text = source.text.trim_start_matches('\u{feff}');
-        let mut annotations = Vec::new();
+        let mut found = Vec::new();
         for (index, &(span, label)) in labels.iter().enumerate().filter(|l| l.1.0.file == file) {
             let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
             let label = Some(label).filter(|label| !label.is_empty());
-            if let Some(range) = span.bytes_in(text) {
-                annotations.push(kind.span(range).label(label));
+            if let Some(bytes) = span.bytes_in(text) {
+                found.push((span.line, bytes, kind, label));
                 continue;
             }
             let origin = Origin::path(&source.path);
-            elements
-                .push(if span.line > 0 { origin.line(span.line as usize) } else { origin }.into());
+            let origin = if span.line > 0 { origin.line(span.line as usize) } else { origin };
+            elements.push(origin.into());
             elements.extend(label.map(|label| Level::NOTE.no_name().message(label).into()));
         }
-        if !annotations.is_empty() {
-            elements.push(Snippet::source(text).path(&source.path).annotations(annotations).into());
-        }
+        // The renderer indexes all the text that it is given, so it gets only the lines in question.
+        let Some((first, last)) = found.iter().minmax_by_key(|it| it.0).into_option() else {
+            continue;
+        };
+        let start = text[..first.1.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = text[last.1.end..].find('\n').map_or(text.len(), |rest| last.1.end + rest + 1);
+        let snippet = Snippet::source(&text[start..end]).line_start(first.0 as usize);
+        let annotations = found.into_iter().map(|(_, bytes, kind, label)| {
+            kind.span(bytes.start - start..bytes.end - start).label(label)
+        });
+        elements.push(snippet.path(&source.path).annotations(annotations).into());
     }
     elements
 }

@@ -46,7 +46,13 @@ pub fn check(
 /// The file and its verdict, on one line.
 pub fn brief(file: &str, program: &Program, report: &Report, paint: Paint) -> String {
     let style = verdict_style(report.verdict, paint);
-    format!("{}: {style}{}{style:#}", printable(file), verdict_words(program, report))
+    let asks = program.condition.as_ref().is_some_and(|it| it.quantifier == Quantifier::Exists);
+    let answer = match report.holds.filter(|_| asks && report.expectations.is_empty()) {
+        Some(true) => "; the outcome is allowed",
+        Some(false) => "; the outcome is forbidden",
+        None => "",
+    };
+    format!("{}: {style}{}{style:#}{answer}", printable(file), verdict_words(program, report))
 }
 
 fn verdict_style(verdict: Verdict, paint: Paint) -> Style {
@@ -149,10 +155,17 @@ fn finding(program: &Program, report: &Report, finding: &Finding, paint: Paint) 
         .chain(finding.cause.clone().map(|cause| ("cause", cause)))
         .chain(finding.grade.map(|grade| ("grade", grade.describe().to_owned())))
         .chain(met.into_iter().chain(defined).map(|note| ("note", note)))
-        .map(|(name, text)| Level::NOTE.with_name(name).message(printable(&text).into_owned()));
+        .map(|(name, text)| Level::NOTE.with_name(name).message(fold(&text)));
     let title = level.primary_title(&finding.title).id(finding.kind.name());
     let group = Group::with_title(title).elements(excerpts(&program.sources, &labels));
     paint.render(group.elements(footers))
+}
+
+/// Breaks a remark that is too long for one line between its clauses.
+fn fold(remark: &str) -> String {
+    const WIDTH: usize = 90;
+    let remark = printable(remark);
+    if remark.len() > WIDTH { remark.replace("; ", ";\n") } else { remark.into() }
 }
 
 /// The labelled lines between the findings and the verdict.

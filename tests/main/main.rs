@@ -18,3 +18,4 @@ mod check;
 mod cli;
 mod docs;
 mod explain;
+mod limits;

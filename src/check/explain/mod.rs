@@ -181,7 +181,7 @@ fn of_finding(program: &Program, finding: &Finding, model: Model) -> Explanation
     }
     steps.extend(finding.grade.map(|grade| format!("this is {}", grade.describe())));
     Explanation {
-        title: format!("{}: {}", finding.kind.name(), finding.title),
+        title: format!("finding ({}): {}", finding.kind.name(), finding.title),
         steps: steps.iter().map(|step| sentence(step)).collect(),
         machine: Vec::new(),
         diagram: sketch.finish(model),
