@@ -79,7 +79,7 @@ impl Editor {
 
     /// What a version has at a spot; `None` for an empty slot.
     pub(super) fn op_at(&self, spot: Spot, knobs: &[usize], version: &Version) -> Option<Op> {
-        let own = &self.slotted.bodies[spot.0].code[spot.1].op;
+        let own = &self.slotted.bodies[spot.0].code.get(spot.1)?.op;
         let edited = knobs.iter().filter(|&&knob| version.0[knob] != 0);
         let own = (*own != slots::empty_slot(spot.1)).then(|| own.clone());
         edited.fold(own, |op, &knob| self.setting(knob, version.0[knob]).effect.apply(op))

@@ -41,9 +41,7 @@ impl Estimates {
             let op = knob.spots.last().map(|&(body, pc)| &editor.slotted.bodies[body].code[pc].op);
             let own = op.and_then(Op::access).map(|(_, access)| access);
             let cost = |effect: &Effect| match *effect {
-                Effect::Put(Some(Op::Fence { order, scope })) => {
-                    round_trip(scope) + 4 + 4 * u64::from(order == Order::Sc)
-                }
+                Effect::Put(Some(Op::Fence { scope, .. })) => round_trip(scope) + 4,
                 Effect::Put(Some(Op::Warp { .. })) => 4,
                 Effect::Put(Some(_)) => 2 * profile.get(Constant::Barrier) as u64,
                 Effect::Qualify(order, scope) => {

@@ -35,8 +35,13 @@ impl Strength {
         self.0 & other.0 == other.0
     }
 
+    /// How many steps of order and scope lie between two strengths.
+    pub fn distance(self, other: Strength) -> u32 {
+        (self.0 ^ other.0).count_ones()
+    }
+
     /// Grows along every chain of strengths.
-    pub fn rank(self) -> u32 {
+    pub(super) fn rank(self) -> u32 {
         self.0.count_ones()
     }
 }

@@ -3,7 +3,7 @@
 use itertools::{Itertools, iproduct};
 
 use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot};
-use super::slots::{Gap, Passage};
+use super::slots::{self, Gap, Passage};
 use crate::program::{
     Barrier, Completion, Convergence, Dialect, Op, Operand, Order, Program, Proxy, Scope, Space,
     WarpOp,
@@ -74,8 +74,8 @@ impl<'a> Menu<'a> {
         }
     }
 
-    fn fences(&self) -> Vec<Op> {
-        let qualifiers = iproduct!([Order::AcqRel, Order::Sc], &self.scopes);
+    fn fences(scopes: &[Scope]) -> Vec<Op> {
+        let qualifiers = iproduct!([Order::AcqRel, Order::Sc], scopes);
         qualifiers.map(|(order, &scope)| Op::Fence { order, scope }).collect()
     }
 
@@ -111,7 +111,7 @@ impl<'a> Menu<'a> {
     /// Whether an instruction is a fence or a barrier that can go, and what can stand in its place.
     pub fn alternatives(&self, spot: Spot) -> Option<(Kind, Vec<Op>)> {
         match self.op(spot) {
-            Op::Fence { .. } => Some((Kind::Fence, self.fences())),
+            Op::Fence { .. } => Some((Kind::Fence, Menu::fences(&self.access_scopes()))),
             Op::ProxyFence { .. } => Some((Kind::Fence, Vec::new())),
             Op::Warp { op: WarpOp::Sync, .. } => Some((Kind::Barrier, Vec::new())),
             Op::Barrier(Barrier { count: None, waits: true, reduce: None, .. }) => {
@@ -128,7 +128,8 @@ impl<'a> Menu<'a> {
         let gaps = gaps.into_iter().filter(|(gap, _)| !gap.passages.is_empty());
         let gaps = gaps.unique_by(|(gap, _)| gap.passages.clone()).collect_vec();
         let proxy_fence = |&proxy: &Proxy| vec![Op::ProxyFence { proxy, space: None::<Space> }];
-        let fences = self.proxies.iter().map(proxy_fence).chain([self.fences()]).collect_vec();
+        let fences =
+            self.proxies.iter().map(proxy_fence).chain([Menu::fences(&self.scopes)]).collect_vec();
         for (gap, ops) in iproduct!(&gaps, &fences) {
             self.offer(Kind::Fence, &[gap], ops, spell);
         }
@@ -160,6 +161,9 @@ impl<'a> Menu<'a> {
         ops: &[Op],
         spell: &dyn Fn(&Op) -> Option<String>,
     ) {
+        if gaps.iter().all(|(gap, _)| ops.last().is_none_or(|op| self.adjoins(gap, op))) {
+            return;
+        }
         let setting = |op: &Op| {
             let statement = spell(op)?;
             let splices = gaps.iter().flat_map(|(_, insert)| insert(&statement)).collect();
@@ -173,6 +177,25 @@ impl<'a> Menu<'a> {
             gaps.iter().flat_map(|(gap, _)| gap.passages.clone()).collect(),
         ));
         self.knobs.push(knob);
+    }
+
+    /// Whether a gap lies next to a knob that already offers what an instruction would do there.
+    fn adjoins(&self, gap: &Gap, op: &Op) -> bool {
+        let offers = |spot: Spot| {
+            let mut knobs = self
+                .knobs
+                .iter()
+                .filter(|knob| knob.kind != Kind::Access && knob.spots.contains(&spot));
+            knobs.next().is_some()
+                && matches!(
+                    (self.op(spot), op),
+                    (Op::Fence { .. }, Op::Fence { .. }) | (Op::Barrier(_), Op::Barrier(_))
+                )
+        };
+        gap.passages.iter().all(|&(body, (from, to))| {
+            from.is_some_and(|from| offers((body, from)))
+                || offers((body, slots::anchor(&self.program.bodies[body].code, to)))
+        })
     }
 
     /// In a litmus test a barrier is written once in each thread. Makes one knob of the first

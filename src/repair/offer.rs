@@ -5,11 +5,11 @@ use itertools::Itertools;
 use super::editor::Editor;
 use super::frontier::Estimates;
 use super::goal::{Goal, is_question};
-use super::knob::{Splice, Version};
+use super::knob::{Effect, Splice, Version};
 use super::text::Text;
 use crate::check::{self, Verdict};
 use crate::machine::{self, Cycles};
-use crate::program::{Dialect, Expectation, FindingKind, Program};
+use crate::program::{Dialect, Expectation, FindingKind, Op, Order, Program};
 use crate::syntax::{self, Parsed};
 
 /// One correct version of the file.
@@ -36,51 +36,96 @@ pub(super) struct Workshop<'a> {
     pub options: &'a check::Options<'a>,
 }
 
+/// A correct version with its cost.
+#[derive(Clone)]
+struct Timed {
+    version: Version,
+    cycles: Option<Cycles>,
+}
+
 impl Workshop<'_> {
     /// The cheapest versions. `rival` is the cost of the file itself, if that is correct too.
     pub fn choices(&self, versions: Vec<Version>, rival: Option<Option<Cycles>>) -> Vec<Choice> {
-        let original = self.editor.original();
-        let key = |version: &Version, cycles: Option<Cycles>| {
-            (
-                cycles.map_or(u64::MAX, |cycles| cycles.median),
-                self.estimates.of(version),
-                version.edits().count(),
-            )
-        };
-        // An edit that saves nothing is worth making only if it takes something away.
-        let improves = |version: &Version, cycles| match rival.map(|rival| key(&original, rival)) {
-            None => true,
-            Some(rival) if self.editor.covers(&original, version) => key(version, cycles) < rival,
-            Some(rival) => {
-                key(version, cycles).0 < rival.0
-                    || rival.0 == u64::MAX && key(version, cycles) < rival
-            }
-        };
-        let compiled = self.editor.slotted.dialect == Dialect::CudaSource;
-        let ranked = versions.into_iter().filter(|version| *version != original).map(|version| {
-            // Compiling takes long, so only the best few are compiled.
-            let loaded = if compiled { None } else { self.load(&version) };
-            let cycles = match &loaded {
-                Some((_, parsed)) => self.time(parsed.compiled()),
-                None => self.time(&self.editor.program(&version)),
-            };
-            (version, loaded, cycles)
-        });
-        let ranked = ranked.filter(|(version, _, cycles)| compiled || improves(version, *cycles));
-        let ranked = ranked.sorted_by_key(|(version, _, cycles)| key(version, *cycles));
+        let rival = rival.map(|cycles| Timed { version: self.editor.original(), cycles });
+        let timed = versions.into_iter().map(|version| self.timed(version));
+        let leading =
+            timed.sorted_by_cached_key(|timed| self.rank(timed)).take(CHOICES + MOST_REJECTED);
+        let leading = leading
+            .enumerate()
+            .map(|(place, timed)| if place < CHOICES { self.polished(timed) } else { timed });
+        let improves = |timed: &Timed| rival.as_ref().is_none_or(|rival| self.beats(timed, rival));
+        let ranked = leading
+            .sorted_by_cached_key(|timed| self.rank(timed))
+            .dedup_by(|a, b| a.version == b.version);
+        let ranked = ranked.filter(|timed| timed.version != self.editor.original());
         let checked =
-            ranked.take(CHOICES + MOST_REJECTED).filter_map(|(version, loaded, cycles)| {
-                let (text, parsed) = loaded
-                    .or_else(|| self.load(&version))
-                    .filter(|(_, parsed)| self.passes(&parsed.program))?;
-                let cycles = if compiled { self.time(parsed.compiled()) } else { cycles };
-                Some((Choice { text, edits: self.editor.describe(&version), cycles }, version))
+            ranked.filter(|timed| self.is_compiled() || improves(timed)).filter_map(|mut timed| {
+                let (text, parsed) =
+                    self.load(&timed.version).filter(|(_, parsed)| self.passes(&parsed.program))?;
+                if self.is_compiled() {
+                    timed.cycles = self.time(parsed.compiled());
+                }
+                Some((text, timed))
             });
-        let best =
-            checked.take(CHOICES).filter(|(choice, version)| improves(version, choice.cycles));
-        best.sorted_by_key(|(choice, version)| key(version, choice.cycles))
-            .map(|(choice, _)| choice)
-            .collect()
+        let best = checked
+            .take(CHOICES)
+            .filter(|(_, timed)| improves(timed))
+            .sorted_by_cached_key(|(_, timed)| self.rank(timed));
+        best.map(|(text, Timed { version, cycles })| Choice {
+            text,
+            edits: self.editor.describe(&version),
+            cycles,
+        })
+        .collect()
+    }
+
+    /// nvcc takes long, so a `.cu` file is ranked by its edited instructions and compiled last.
+    fn is_compiled(&self) -> bool {
+        self.editor.slotted.dialect == Dialect::CudaSource
+    }
+
+    fn timed(&self, version: Version) -> Timed {
+        let cycles = match self.is_compiled() {
+            true => self.time(&self.editor.program(&version)),
+            false => self.load(&version).and_then(|(_, parsed)| self.time(parsed.compiled())),
+        };
+        Timed { version, cycles }
+    }
+
+    /// Cycles first. They are the slowest thread's, so the estimate speaks for the other threads.
+    fn rank(&self, Timed { version, cycles }: &Timed) -> (u64, u64, usize, usize) {
+        let cycles = cycles.map_or(u64::MAX, |cycles| cycles.median);
+        (
+            cycles,
+            self.estimates.of(version),
+            version.edits().count(),
+            self.editor.text(version).len(),
+        )
+    }
+
+    /// An edit that saves no cycle is worth making only if it takes something away.
+    fn beats(&self, new: &Timed, own: &Timed) -> bool {
+        let lighter = new.cycles.is_none() || self.editor.covers(&own.version, &new.version);
+        let (new, own) = (self.rank(new), self.rank(own));
+        new.0 < own.0 || lighter && new.0 == own.0 && new.1 < own.1
+    }
+
+    /// `fence.sc` orders more than `fence.acq_rel` and can cost less, so it is tried in each place.
+    fn polished(&self, timed: Timed) -> Timed {
+        (0..self.editor.knobs().len()).fold(timed, |best, index| {
+            let Effect::Put(Some(Op::Fence { order: Order::AcqRel, scope })) =
+                self.editor.setting(index, best.version.0[index]).effect
+            else {
+                return best;
+            };
+            let sc = Effect::Put(Some(Op::Fence { order: Order::Sc, scope }));
+            let twin =
+                self.editor.knobs()[index].settings.iter().position(|setting| setting.effect == sc);
+            // The published models do not let `fence.sc` release or acquire.
+            let twin = twin.filter(|_| self.options.model.fence_forms_patterns(Order::Sc));
+            let twin = twin.map(|setting| self.timed(best.version.with(index, setting as u8)));
+            twin.filter(|twin| self.rank(twin) < self.rank(&best)).unwrap_or(best)
+        })
     }
 
     fn load(&self, version: &Version) -> Option<(String, Parsed)> {

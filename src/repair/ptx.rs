@@ -149,7 +149,10 @@ pub(super) fn read(text: &Text, menu: &mut Menu) {
     by_span.sort_by_key(|(written, _)| written.span);
     for same in by_span.chunk_by(|a, b| a.0.span == b.0.span) {
         let spots = same.iter().flat_map(|(_, spots)| spots.clone()).collect();
-        let knob = knob_of(text, menu, &same[0].0, spots);
+        let mut knob = knob_of(text, menu, &same[0].0, spots);
+        for setting in knob.iter_mut().flat_map(|knob| &mut knob.settings).filter(|_| columns) {
+            setting.splices.extend(realignment(text, &same[0].0, &setting.splices));
+        }
         menu.knobs.extend(knob);
     }
     menu.fill(gaps, &spell);
@@ -170,7 +173,7 @@ fn knob_of(text: &Text, menu: &Menu, written: &Written, spots: Vec<Spot>) -> Opt
         return qualifiers(text, menu, opcode, written.span, spots);
     };
     let removal = match menu.program.dialect {
-        Dialect::PtxLitmus => blanked(text, whole.clone()),
+        Dialect::PtxLitmus => Splice::new(whole.clone(), ""),
         _ => text.remove(text.bytes(written.tokens.start..written.tokens.end + 1)),
     };
     let own = Setting::new(
@@ -186,9 +189,12 @@ fn knob_of(text: &Text, menu: &Menu, written: &Written, spots: Vec<Spot>) -> Opt
     Some(Knob::new(kind, written.span, spots, settings))
 }
 
-/// Empties a cell, and keeps the columns where they are.
-fn blanked(text: &Text, bytes: Range<usize>) -> Splice {
-    Splice::new(bytes.clone(), " ".repeat(text.all[bytes].chars().count()))
+/// Adds or takes blanks after a changed cell, so that the columns stay where they are.
+fn realignment(text: &Text, written: &Written, splices: &[Splice]) -> Option<Splice> {
+    let (change, end) = (splices.first()?, text.bytes(written.tokens.clone()).end);
+    let blanks = text.all[end..].len() - text.all[end..].trim_start_matches(' ').len();
+    let wanted = (blanks + change.range.len()).saturating_sub(change.text.len()).max(1);
+    (blanks > 0).then(|| Splice::new(end..end + blanks, " ".repeat(wanted)))
 }
 
 /// The gap before an access or a barrier, and the one after an instruction that a label follows.

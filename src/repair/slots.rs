@@ -30,6 +30,18 @@ pub(super) fn passages(code: &[Instruction]) -> impl Iterator<Item = Passage> {
     [(None, 0)].into_iter().chain((0..code.len()).flat_map(from))
 }
 
+/// The first instruction from `start` on that is more than arithmetic or a plain jump. A compiler
+/// moves those between statements, so they count as part of it.
+pub(super) fn anchor(code: &[Instruction], start: usize) -> usize {
+    let next = |&pc: &usize| match code.get(pc)?.op {
+        Op::Compute { .. } | Op::Special { .. } | Op::Branch { test: None, .. } => {
+            successors(code, pc).next()
+        }
+        _ => None,
+    };
+    std::iter::successors(Some(start), next).take(code.len() + 1).last().unwrap_or(start)
+}
+
 pub(super) fn empty_slot(pc: usize) -> Op {
     Op::Branch { test: None, target: pc as u32 + 1 }
 }

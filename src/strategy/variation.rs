@@ -60,11 +60,11 @@ impl Variation {
         let distance = |(knob, setting): (usize, u8)| {
             let knob = &self.editor.knobs()[knob];
             let [old, new] =
-                [0, setting].map(|setting| knob.settings[usize::from(setting)].strength.rank());
+                [0, setting].map(|setting| knob.settings[usize::from(setting)].strength);
             if knob.kind == Kind::Placement {
                 u8::BITS + u32::from(setting)
             } else {
-                old.abs_diff(new)
+                old.distance(new)
             }
         };
         (self.version.edits().count(), self.version.edits().map(distance).sum())
@@ -96,7 +96,7 @@ pub enum Standing {
 #[derive(Clone, Debug)]
 pub struct Survey {
     pub original: Standing,
-    /// Every single change to what is written, and every addition that mends a faulty program.
+    /// Each single change that may break a correct program, or that touches a faulty one.
     pub singles: Vec<(Variation, Standing)>,
     /// Changes that turn the verdict together, although no fewer of them do.
     pub combinations: Vec<(Variation, Standing)>,
@@ -140,9 +140,13 @@ impl Survey {
         };
         for (index, knob) in editor.knobs().iter().enumerate().sorted_by_key(|(_, knob)| knob.span)
         {
-            for setting in (1..knob.settings.len() as u8)
-                .filter(|_| !knob.is_gap() || standing != Standing::Correct)
-            {
+            // What only strengthens a correct program leaves it correct, and tells nothing.
+            let is_telling = |&setting: &u8| {
+                let [old, new] =
+                    [0, setting].map(|index| knob.settings[usize::from(index)].strength);
+                standing != Standing::Correct || knob.kind == Kind::Placement || !new.covers(old)
+            };
+            for setting in (1..knob.settings.len() as u8).filter(is_telling) {
                 let variation = original.with(index, setting);
                 let standing = judge.standing(&variation);
                 survey

@@ -4,6 +4,8 @@ mod brute_force;
 mod command;
 mod cuda_dialect;
 mod explored;
+mod fix;
+mod fuzz;
 mod machine;
 mod strategies;
 mod suites;

@@ -3,33 +3,20 @@
 use itertools::Itertools;
 
 use super::outline::{Outline, Statement};
-use crate::program::{Instruction, Op, Program, Span};
+use crate::program::{Instruction, Program, Span};
 use crate::repair::knob::Splice;
 use crate::repair::menu::Inserter;
 use crate::repair::slots::{self, Gap, Passage};
 use crate::repair::text::Text;
 
 /// For each instruction and the end, the tokens of the frames that it counts under, innermost first.
-///
-/// A compiler moves arithmetic between statements, so that counts under the next instruction that
-/// it cannot move.
 fn frames(text: &Text, code: &[Instruction]) -> Vec<Vec<usize>> {
-    let anchor = |start: usize| {
-        let next = |&pc: &usize| match code.get(pc)?.op {
-            Op::Compute { .. } | Op::Special { .. } | Op::Branch { test: None, .. } => {
-                slots::successors(code, pc).next()
-            }
-            _ => None,
-        };
-        std::iter::successors(Some(start), next)
-            .take(code.len() + 1)
-            .last()
-            .and_then(|pc| code.get(pc))
-    };
     let tokens = |instruction: &Instruction| {
         instruction.origin.frames().filter_map(|span| text.token_at(span)).collect()
     };
-    (0..=code.len()).map(|pc| anchor(pc).map(tokens).unwrap_or_default()).collect()
+    (0..=code.len())
+        .map(|pc| code.get(slots::anchor(code, pc)).map(tokens).unwrap_or_default())
+        .collect()
 }
 
 pub(super) fn find<'a>(

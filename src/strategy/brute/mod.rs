@@ -4,7 +4,7 @@
 //! `fence.sc` and of writes that must be ordered. Coherence is the least order that follows
 //! causality and those directions, since more edges only remove behaviours. Its one shortcut is
 //! that a graph which breaks an axiom stays broken as edges are added. A spin loop has at most one
-//! failed turn. It shares no code with the search.
+//! failed turn before its last. It shares no code with the search.
 
 mod barriers;
 mod candidate;

@@ -282,13 +282,17 @@ impl Walker<'_> {
         };
         taken.pc = target;
         if target <= here {
-            if taken.retried.contains(&target) {
-                return Ok(());
-            }
             let first = self.failed_turn(&taken)?;
             taken.path.failed_turns |= (1 << taken.path.steps.len()) - (1 << first);
+            // A turn that writes back what it read can make a last write for the next turn to hang on.
+            let again = taken.retried.contains(&target);
+            if !again || taken.path.steps[first..].iter().any(|step| step.event.is_write()) {
+                self.finish(taken.clone(), End::Spinning(first));
+            }
+            if again {
+                return Ok(());
+            }
             taken.retried.push(target);
-            self.finish(taken.clone(), End::Spinning(first));
         }
         self.pending.push(taken);
         Ok(())
