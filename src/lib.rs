@@ -12,3 +12,7 @@ pub mod report;
 pub mod search;
 pub mod strategy;
 pub mod syntax;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct LibraryPage;

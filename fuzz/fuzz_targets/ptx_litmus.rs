@@ -1,0 +1,3 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|text: &str| warpfence_fuzz::read_litmus("PTX ", text));
