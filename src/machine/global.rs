@@ -16,7 +16,7 @@ use super::compile::{Step, Unit};
 use super::engine::{Event, Machine};
 use super::issue::Issue;
 use super::memory::{ByteMask, CachedLine, initial_data, sectors};
-use super::schedule::Nudge;
+use super::schedule::{Nudge, Turn};
 use super::timing::Tick;
 use super::transaction::Kind;
 use super::warp::Path;
@@ -86,9 +86,10 @@ impl Machine<'_> {
 
     /// The SM's copy of the transaction's line, emptied if L1 has lost it.
     fn look_up(&mut self, issue: &Issue, index: usize) -> usize {
-        let preloaded = self.options.caches == Caches::L1
-            || !self.schedule.nudges.is_empty()
-                && self.schedule.has(Nudge::Cached(self.turn(issue.warp, &issue.path)));
+        let turn = (!self.schedule.nudges.is_empty()).then(|| self.turn(issue.warp, &issue.path));
+        let nudged = |nudge: fn(Turn) -> Nudge| turn.is_some_and(|it| self.schedule.has(nudge(it)));
+        let evicted = nudged(Nudge::Evicted);
+        let preloaded = self.options.caches == Caches::L1 || nudged(Nudge::Cached);
         let sm = self.warps[issue.warp].sm;
         // A line that the SM has not used yet may as well have been there from the start.
         let cached = self.memory.cached(sm, self.transactions.all[index].line, |line| {
@@ -101,6 +102,9 @@ impl Machine<'_> {
             copy
         });
         self.renew(sm, cached);
+        if evicted {
+            self.memory.cached[cached].valid = 0;
+        }
         cached
     }
 

@@ -39,8 +39,8 @@ impl<'a> Machine<'a> {
                 break;
             };
             if step.unit != Unit::Free {
+                self.hold(index, ready, writer, cause);
                 if ready > self.now {
-                    self.hold(index, ready, writer, cause);
                     continue;
                 }
                 if !self.take_turn(index, chosen, step) {
@@ -129,7 +129,8 @@ impl<'a> Machine<'a> {
             }
         }
         let warp = &mut self.warps[index];
-        if !warp.has_slot {
+        // A thread's time ends where it would issue its exit.
+        if !warp.has_slot && !(matches!(step.op, Op::Exit) && step.guard.is_none()) {
             let slot =
                 self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
             if slot > self.now {

@@ -14,6 +14,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::compile::Code;
 use super::engine::{Machine, Setup, mix};
+use super::schedule::Nudge;
+use super::timing::CYCLE;
 use super::trace::Trace;
 use super::{Failure, Lack, Options, Profile, Reach, Reached, Replay, Schedule};
 use crate::program::Program;
@@ -77,11 +79,13 @@ impl Search<'_> {
         let mut machine = Machine::new(self.setup, code);
         (machine.trace, machine.work_limit) = (Some(Trace::new(SEARCH_ACCESSES)), FIRST_RUN_WORK);
         let quiet = Schedule { optimised, ..Schedule::default() };
-        let mut queue = VecDeque::from([quiet.clone()]);
+        let mut queue = VecDeque::from([(quiet.clone(), None)]);
+        let outlast_fence = (self.setup.timing.fence_system / CYCLE) as u32;
         let mut tried = FxHashSet::default();
         let mut signatures = FxHashMap::<u64, u8>::default();
         let (mut work, mut random_runs) = (0, 0);
-        while let Some(schedule) = queue.pop_front() {
+        // A delay comes with the signature of the run that it is meant to change.
+        while let Some((schedule, attempt)) = queue.pop_front() {
             let ending = machine.run(&schedule);
             work += machine.work;
             let outcome = ending.is_ok().then(|| mix(machine.outcome.iter().copied()));
@@ -89,18 +93,27 @@ impl Search<'_> {
             let Some(trace) = machine.trace.as_mut().filter(|_| widely && !self.has_all()) else {
                 break;
             };
-            let seen = signatures.entry(trace.summarise() ^ outcome.unwrap_or(0)).or_default();
+            let signature = trace.summarise() ^ outcome.unwrap_or(0);
+            if let Some((nudge, _)) = attempt.filter(|&(_, before)| before == signature) {
+                // The delay held up the rival too, through a fence that they share.
+                queue.push_back((schedule.with(nudge, outlast_fence), None));
+            }
+            let seen = signatures.entry(signature).or_default();
             if *seen < RUNS_PER_SIGNATURE {
                 *seen += 1;
                 trace.reversals(|nudge, cycles| {
                     if tried.insert(schedule.hash_with(nudge, cycles)) {
-                        queue.push_back(schedule.with(nudge, cycles));
+                        let delays = matches!(nudge, Nudge::Start { .. } | Nudge::Stall(_));
+                        queue.push_back((
+                            schedule.with(nudge, cycles),
+                            delays.then_some((nudge, signature)),
+                        ));
                     }
                 });
             }
             if queue.is_empty() && !tried.is_empty() && random_runs < RANDOM_RUNS {
                 random_runs += 1;
-                queue.push_back(self.random(&quiet, trace, random_runs));
+                queue.push_back((self.random(&quiet, trace, random_runs), None));
             }
             self.reach.complete &= !trace.overflowed;
             machine.work_limit = SEARCH_WORK;

@@ -9,6 +9,7 @@
 //! | `w1i3+200` | Warp 1 stalls for 200 cycles before step 3 of the compiled code. |
 //! | `w1i3q200` | That access stays 200 cycles longer in the queue. |
 //! | `w1i3c` | The line that it reads is in L1 from the start. |
+//! | `w1i3e` | Other traffic has just evicted that line from L1. |
 //!
 //! `i3.2` is the instruction's third turn. Words are joined by commas.
 
@@ -36,6 +37,7 @@ pub(super) enum Nudge {
     Stall(Turn),
     Hold(Turn),
     Cached(Turn),
+    Evicted(Turn),
 }
 
 /// Start delays, delays under contention and starting cache contents. It prints and parses.
@@ -85,7 +87,7 @@ impl Schedule {
             return Some(());
         }
         let word = word.strip_prefix('w')?;
-        let (subject, action) = word.split_at(word.find(['+', 'q', 'c'])?);
+        let (subject, action) = word.split_at(word.find(['+', 'q', 'c', 'e'])?);
         let (action, cycles) = action.split_at(1);
         let nudge = match subject.split_once('i') {
             None if action == "+" => Nudge::Start { warp: subject.parse().ok()? },
@@ -97,12 +99,13 @@ impl Schedule {
                 match action {
                     "+" => Nudge::Stall(turn),
                     "q" => Nudge::Hold(turn),
-                    _ => Nudge::Cached(turn),
+                    "c" => Nudge::Cached(turn),
+                    _ => Nudge::Evicted(turn),
                 }
             }
         };
-        let cached = action == "c" && cycles.is_empty();
-        self.add(nudge, if cached { 0 } else { cycles.parse().ok()? });
+        let timeless = matches!(action, "c" | "e") && cycles.is_empty();
+        self.add(nudge, if timeless { 0 } else { cycles.parse().ok()? });
         Some(())
     }
 }
@@ -124,6 +127,7 @@ impl fmt::Display for Schedule {
             Nudge::Stall(turn) => format!("{turn}+{cycles}"),
             Nudge::Hold(turn) => format!("{turn}q{cycles}"),
             Nudge::Cached(turn) => format!("{turn}c"),
+            Nudge::Evicted(turn) => format!("{turn}e"),
         });
         let optimised = self.optimised.then(|| "opt".to_string());
         let placement = self.placement.map(|placement| format!("p{placement}"));

@@ -161,8 +161,8 @@ impl Trace {
             if a.queued {
                 propose(Nudge::Hold(a.turn), past(a.served, b.served));
             }
-            if b.kind == Kind::CachedLoad && b.queued {
-                propose(Nudge::Cached(b.turn), 0);
+            if b.kind == Kind::CachedLoad {
+                propose(if b.hit { Nudge::Evicted(b.turn) } else { Nudge::Cached(b.turn) }, 0);
             }
         }
         // A copy races with the shared accesses of its own thread too.

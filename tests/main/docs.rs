@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-const PAGES: [&str; 3] = ["README.md", "docs/tutorial.md", "docs/commands.md"];
+const PAGES: [&str; 4] = ["README.md", "docs/machine.md", "docs/tutorial.md", "docs/commands.md"];
 const OPENING: &str = "```console\n";
 
 fn root() -> &'static Path {
@@ -43,7 +43,7 @@ fn transcript(block: &str) -> (String, tempfile::TempDir) {
     (text, folder)
 }
 
-fn assert_current(file: &Path, fresh: &str) {
+pub fn assert_current(file: &Path, fresh: &str) {
     if fs::read_to_string(root().join(file)).is_ok_and(|stored| stored == fresh) {
         return;
     }

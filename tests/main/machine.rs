@@ -8,12 +8,11 @@ use warpfence::machine::{
 };
 use warpfence::model::Model;
 use warpfence::program::{FindingKind, Program, Proxy};
+use warpfence::search;
 use warpfence::strategy::{self, Shape};
-use warpfence::{search, syntax};
 
-pub fn program(text: &str) -> Program {
-    syntax::parse("test.litmus", text, &syntax::Options::default()).unwrap()
-}
+use crate::explored::{has, parse};
+use crate::shared;
 
 fn options(program: &Program) -> Options {
     Options { warps: program.warps.unwrap_or_default(), ..Options::default() }
@@ -30,7 +29,7 @@ fn witness(program: &Program, reach: Reach) -> Option<Reached> {
 }
 
 fn mechanisms(text: &str) -> Option<Vec<Mechanism>> {
-    let program = program(text);
+    let program = parse(text);
     let reached = witness(&program, reach(&program))?;
     let schedule = reached.schedule.to_string().parse().unwrap();
     let replay = machine::replay(&program, &Profile::h100(), &options(&program), &schedule);
@@ -50,8 +49,8 @@ fn is_held_to_ptx(program: &Program, name: &str) -> bool {
         return false;
     };
     let allowed = explore(program, Model::Ptx);
-    let has = |kind| allowed.findings.iter().any(|finding| finding.fault.kind() == kind);
-    if !allowed.is_complete() || allowed.outcomes_truncated || has(FindingKind::Undefined) {
+    if !allowed.is_complete() || allowed.outcomes_truncated || has(&allowed, FindingKind::Undefined)
+    {
         return false;
     }
     for Reached { values, schedule, .. } in &reach.outcomes {
@@ -59,7 +58,10 @@ fn is_held_to_ptx(program: &Program, name: &str) -> bool {
     }
     for (failure, schedule) in &reach.failures {
         let fails = matches!(failure, Failure::Assertion(_));
-        assert!(!fails || has(FindingKind::Assertion), "{name}: {failure} under {schedule}");
+        assert!(
+            !fails || has(&allowed, FindingKind::Assertion),
+            "{name}: {failure} under {schedule}"
+        );
     }
     true
 }
@@ -67,7 +69,7 @@ fn is_held_to_ptx(program: &Program, name: &str) -> bool {
 fn litmus_files(folder: &Path) -> impl Iterator<Item = (String, Program)> {
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
     files.filter(|file| file.path().extension().is_some_and(|e| e == "litmus")).map(|file| {
-        (file.path().display().to_string(), program(&std::fs::read_to_string(file.path()).unwrap()))
+        (file.path().display().to_string(), parse(&std::fs::read_to_string(file.path()).unwrap()))
     })
 }
 
@@ -103,7 +105,7 @@ fn device_fences_or_one_sm_keep_it_in_order() {
 #[test]
 fn a_block_fence_takes_its_place_among_the_device_fences_of_its_sm() {
     // P1's fence follows P2's and precedes P3's, so P0's is before P3's or after P2's.
-    let program = program(
+    let program = parse(
         "PTX fence-order\n{}
         P0@cta 0,gpu 0 | P1@cta 0,gpu 0 | P2@cta 1,gpu 0 | P3@cta 2,gpu 0 ;
         st.weak x, 1   | st.weak z, 1   | st.weak y, 1   | st.weak v, 1   ;
@@ -121,7 +123,7 @@ fn a_block_fence_takes_its_place_among_the_device_fences_of_its_sm() {
 #[test]
 fn only_the_compiler_gives_a_converged_warp_its_neighbours_old_value() {
     let text = |name| std::fs::read_to_string(format!("litmus/warps/{name}.litmus")).unwrap();
-    let plain = program(&text("neighbour-bug"));
+    let plain = parse(&text("neighbour-bug"));
     assert!(witness(&plain, reach(&plain)).unwrap().by_compiler);
     let found = mechanisms(&text("neighbour-bug")).unwrap();
     assert!(found.iter().all(|it| matches!(it, Mechanism::Hoisted { .. })) && !found.is_empty());
@@ -136,7 +138,7 @@ fn only_the_compiler_gives_a_converged_warp_its_neighbours_old_value() {
 #[test]
 fn the_compiler_merges_plain_stores_and_keeps_a_plain_flag_in_a_register() {
     let rewrites = |body: &str| {
-        let program = program(&format!(
+        let program = parse(&format!(
             "CUDA plain\nint x; int y;\nP0 @ block 0 {{ {body} }}\nP1 @ block 0 {{ y = 1; }}\nexists (x == 0)"
         ));
         let schedule = "opt,w1+500".parse().unwrap();
@@ -154,7 +156,7 @@ fn the_compiler_merges_plain_stores_and_keeps_a_plain_flag_in_a_register() {
 
 #[test]
 fn lanes_of_one_warp_take_a_lock_in_turn() {
-    let program = program(
+    let program = parse(
         "CUDA lock\nint lock; int count;
         __global__ void k() {
           while (atomicCAS(&lock, 0, 1) != 0) {}
@@ -172,7 +174,7 @@ fn lanes_of_one_warp_take_a_lock_in_turn() {
 #[test]
 fn what_the_machine_does_not_have_is_a_value() {
     let lack = |columns: &str, profile: Profile| {
-        let program = program(&format!("PTX lack\n{{ x=0; }}\n{columns}\nexists (x == 0)"));
+        let program = parse(&format!("PTX lack\n{{ x=0; }}\n{columns}\nexists (x == 0)"));
         machine::reach(&program, &profile, &Options::default(), None).err()
     };
     let two_gpus = "P0@cta 0,gpu 0 | P1@cta 0,gpu 1 ;\nst.weak x, 1 | st.weak x, 2 ;";
@@ -188,13 +190,13 @@ fn what_the_machine_does_not_have_is_a_value() {
 
 #[test]
 fn the_search_stops_at_what_is_wanted_and_says_when_it_was_cut_short() {
-    let small = program(&message_passing("", "", 1));
+    let small = parse(&message_passing("", "", 1));
     let allowed = explore(&small, Model::Ptx).outcomes;
     let early =
         machine::reach(&small, &Profile::h100(), &Options::default(), Some(&allowed)).unwrap();
     assert!(early.complete && early.outcomes.len() == 4 && early.runs < reach(&small).runs);
     assert_eq!(reach(&small), reach(&small));
-    let large = program(
+    let large = parse(
         "CUDA large\nint last;\n__global__ void k() { last = blockIdx.x; }
         // litmus: launch k<<<200, 1>>>()\nexists (last == 0)",
     );
@@ -217,17 +219,14 @@ fn random_tests_stay_within_ptx_and_reach_every_interleaving() {
             held += 1;
             let reach = reach(&program);
             let interleaved = explore(&program, Model::Sc).outcomes;
-            if reach.complete && interleaved.iter().any(|values| reach.find(&values).is_none()) {
-                missed.push(litmus.to_string());
-            }
+            let absent =
+                interleaved.iter().find(|values| reach.complete && reach.find(values).is_none());
+            missed
+                .extend(absent.map(|values| format!("{litmus}{}", program.show_outcome(&values))));
         }
     }
     assert!(held > 200, "{held}");
     assert!(missed.is_empty(), "{}", missed.join("\n"));
-}
-
-fn shared(path: &str) -> std::path::PathBuf {
-    Path::new(&std::env::var("WARPFENCE_SHARED").expect("WARPFENCE_SHARED is set")).join(path)
 }
 
 #[test]
@@ -243,7 +242,7 @@ fn it_reaches_just_what_the_card_showed() {
     let (mut seen, mut reached) = (BTreeSet::new(), BTreeSet::new());
     for line in std::fs::read_to_string(shared("suites/h100-observed.jsonl")).unwrap().lines() {
         let test: serde_json::Value = serde_json::from_str(line).unwrap();
-        let (name, program) = (test["name"].to_string(), program(test["litmus"].as_str().unwrap()));
+        let (name, program) = (test["name"].to_string(), parse(test["litmus"].as_str().unwrap()));
         seen.extend((test["seen"] != 0).then(|| name.clone()));
         let reach = reach(&program);
         assert!(reach.complete, "{name}");

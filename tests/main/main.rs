@@ -1,7 +1,9 @@
 //! The integration tests, in one binary because linking many is slow.
 
+mod accuracy;
 mod brute_force;
 mod command;
+mod cost;
 mod cuda_dialect;
 mod explored;
 mod fix;

@@ -1,0 +1,57 @@
+//! How fast the timed machine is: `cargo bench --bench machine`.
+
+use std::time::Instant;
+
+use warpfence::machine::{self, Options, Profile, Schedule};
+use warpfence::syntax;
+
+/// A name, a launch and a kernel's body.
+const KERNELS: [(&str, &str, &str); 4] = [
+    (
+        "arithmetic",
+        "16, 256",
+        "unsigned x = t; for (int i = 0; i < 500; i++) x = (x ^ x >> 7) * 33 + i; data[id] = x;",
+    ),
+    (
+        "reduction in shared memory",
+        "132, 1024",
+        "s[t] = data[id]; __syncthreads();
+        for (int half = 512; half > 0; half >>= 1) { if (t < half) s[t] += s[t + half]; __syncthreads(); }
+        if (t == 0) atomicAdd(&total, s[0]);",
+    ),
+    (
+        "streaming copy",
+        "32, 256",
+        "for (int i = id; i < 500000; i += 8192) data[i + 500000] = data[i] + 1;",
+    ),
+    (
+        "ticket lock",
+        "132, 1",
+        "int ticket = atomicAdd(&total, 1); while (turn != ticket) {}
+        __threadfence(); data[0] += 1; __threadfence(); turn = ticket + 1;",
+    ),
+];
+
+fn main() {
+    let (profile, options) = (Profile::h100(), Options::default());
+    let schedule: Schedule = "opt,p0".parse().expect("the schedule is valid");
+    for (name, launch, body) in KERNELS {
+        let text = format!(
+            "CUDA bench\nint data[1000000]; int total; volatile int turn;
+            __global__ void k() {{
+              __shared__ int s[1024]; int t = threadIdx.x; int id = blockIdx.x * blockDim.x + t;
+              {body}
+            }}\n// litmus: launch k<<<{launch}>>>()"
+        );
+        let program = syntax::parse(name, &text, &syntax::Options::default()).expect("it parses");
+        let rate = |_| {
+            let start = Instant::now();
+            let cost =
+                machine::cost(&program, &profile, &options, Some(&schedule)).expect("it ends");
+            // The run is made twice: once to find the slowest warp, and once to follow it.
+            2.0 * cost.traffic.instructions as f64 / start.elapsed().as_secs_f64()
+        };
+        let best = (0..7).map(rate).fold(0.0, f64::max);
+        println!("{name:28} {:5.1} million warp instructions a second", best / 1e6);
+    }
+}

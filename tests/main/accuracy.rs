@@ -1,0 +1,97 @@
+//! Predicted against measured cycles for whole kernels, and the table and the plot in the docs.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use warpfence::machine::{self, Options, Profile};
+use warpfence::syntax;
+
+use crate::docs::assert_current;
+
+const PAGE: &str = "docs/machine.md";
+const HEADING: &str = "| Kernel | Measured | Predicted | Error |\n";
+
+struct Score {
+    kernel: String,
+    measured: f64,
+    predicted: f64,
+}
+
+impl Score {
+    fn error(&self) -> f64 {
+        100.0 * (self.predicted / self.measured - 1.0)
+    }
+}
+
+fn scores() -> Vec<Score> {
+    let table = fs::read_to_string("tests/hardware/h100-cycles.csv").unwrap();
+    let score = |row: &str| {
+        let cells: Vec<&str> = row.split(',').collect();
+        let path = format!("tests/hardware/{}.cu", cells[0]);
+        let text = fs::read_to_string(&path).unwrap();
+        let parsed = syntax::load(&path, &text, &syntax::Options::default()).unwrap();
+        let cycles = machine::cycles(parsed.compiled(), &Profile::h100(), &Options::default());
+        let predicted =
+            cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64;
+        Score { kernel: cells[0].into(), measured: cells[1].parse().unwrap(), predicted }
+    };
+    let mut scores: Vec<Score> = table.lines().skip(1).map(score).collect();
+    scores.sort_by(|a, b| a.measured.total_cmp(&b.measured));
+    scores
+}
+
+fn table(scores: &[Score], [mean, worst]: [f64; 2]) -> String {
+    let mut table = format!("{HEADING}| --- | ---: | ---: | ---: |\n");
+    for score @ Score { kernel, measured, predicted } in scores {
+        writeln!(table, "| `{kernel}` | {measured} | {predicted} | {:+.1}% |", score.error())
+            .unwrap();
+    }
+    table + &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n")
+}
+
+/// Both axes are logarithmic, from 100 to 100,000 cycles.
+fn plot(scores: &[Score]) -> String {
+    let x = |cycles: f64| 70.0 + 130.0 * (cycles.log10() - 2.0);
+    let y = |cycles: f64| 480.0 - x(cycles);
+    let mut svg = String::from(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 500 460" width="500" font-family="sans-serif" font-size="12">
+<rect width="500" height="460" fill="white"/>
+<text x="265" y="450" text-anchor="middle">measured on an H100, cycles</text>
+<text transform="translate(16 215) rotate(-90)" text-anchor="middle">predicted, cycles</text>
+"##,
+    );
+    let corners =
+        [(100.0, 100.0), (125.0, 100.0), (1e5, 8e4), (1e5, 1e5), (1e5 / 1.2, 1e5), (100.0, 120.0)];
+    let band = corners.map(|(a, b)| format!("{:.1},{:.1}", x(a), y(b))).join(" ");
+    writeln!(svg, r##"<polygon points="{band}" fill="#dbe9f6"/>"##).unwrap();
+    for (cycles, label) in [(1e2, "100"), (1e3, "1,000"), (1e4, "10,000"), (1e5, "100,000")] {
+        let (x, y) = (x(cycles), y(cycles));
+        writeln!(
+            svg,
+            r##"<path d="M{x} 20V410M70 {y}H460" stroke="#ccc"/><text x="{x}" y="428" text-anchor="middle">{label}</text><text x="65" y="{y}" dy="4" text-anchor="end">{label}</text>"##
+        )
+        .unwrap();
+    }
+    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>"##;
+    for Score { kernel, measured, predicted } in scores {
+        let (x, y) = (x(*measured), y(*predicted));
+        write!(svg, "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.5\" fill=\"#1b5e9e\"><title>{kernel}</title></circle>").unwrap();
+    }
+    svg + "\n</svg>\n"
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn the_docs_show_how_near_the_machine_is_to_the_card() {
+    let scores = scores();
+    let errors = || scores.iter().map(|score| score.error().abs());
+    let (mean, worst) = (errors().sum::<f64>() / scores.len() as f64, errors().fold(0.0, f64::max));
+    let table = table(&scores, [mean, worst]);
+    let page = fs::read_to_string(PAGE).unwrap();
+    let (before, rest) = page.split_once(HEADING).unwrap();
+    let (_, after) = rest.split_once("\n\n").unwrap();
+    assert_current(Path::new(PAGE), &format!("{before}{table}\n{after}"));
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&scores));
+    assert!(scores.len() >= 18 && mean <= 7.0 && worst <= 20.0, "\n{table}");
+}
