@@ -1,5 +1,7 @@
 //! Memory accesses, fences and asynchronous copies as PTX.
 
+use itertools::Itertools;
+
 use super::arithmetic::{carrier, opcode, spelling};
 use super::layout::cannot_run;
 use super::lower::{Lowering, name};
@@ -9,19 +11,44 @@ use crate::program::{
     Proxy, Register, Scope, Space, Type,
 };
 
-impl Lowering<'_> {
+fn vector(registers: &[String]) -> String {
+    match registers {
+        [scalar] => scalar.clone(),
+        _ => format!("{{{}}}", registers.join(", ")),
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// The instruction being lowered and the rest of its vector, which is one access on the card.
+    fn elements(&self) -> Vec<&'a Op> {
+        let code = &self.program.body_of(self.threads[0]).code[self.pc..];
+        let continues = |op: &&Op| {
+            matches!(op, Op::Load { access, .. } | Op::Store { access, .. } if access.continues_vector)
+        };
+        let rest = code[1..].iter().map(|instruction| &instruction.op).take_while(continues);
+        std::iter::once(&code[0].op).chain(rest).collect()
+    }
+
     pub fn memory_or_synchronisation(&mut self, op: &Op) -> Result<(), Error> {
         match *op {
-            Op::Load { destination, address, access } => {
+            Op::Load { access, .. } | Op::Store { access, .. } if access.continues_vector => {}
+            Op::Load { address, access, .. } => {
+                let (elements, bits) = (self.elements(), access.ty.bits().max(32));
                 let (qualifiers, address) = self.plain(address, access, Order::Acquire)?;
-                let loaded = self.kept(access.ty.bits().max(32));
-                emit!(self.text, "ld{qualifiers} {loaded}, [{address}];");
-                self.assign(destination, &loaded, access.ty);
+                let loaded = elements.iter().map(|_| self.kept(bits)).collect_vec();
+                emit!(self.text, "ld{qualifiers} {}, [{address}];", vector(&loaded));
+                for (destination, loaded) in elements.iter().flat_map(|op| op.outputs()).zip(&loaded) {
+                    self.assign(destination, loaded, access.ty);
+                }
             }
-            Op::Store { address, value, access } => {
+            Op::Store { address, access, .. } => {
                 let (qualifiers, address) = self.plain(address, access, Order::Release)?;
-                let value = self.narrow(value, access.ty.bits().max(32));
-                emit!(self.text, "st{qualifiers} [{address}], {value};");
+                let values = self.elements().into_iter().filter_map(|op| match *op {
+                    Op::Store { value, .. } => Some(self.narrow(value, access.ty.bits().max(32))),
+                    _ => None,
+                });
+                let values = vector(&values.collect_vec());
+                emit!(self.text, "st{qualifiers} [{address}], {values};");
             }
             Op::Atomic { destination, address, op, operands, access } => {
                 self.atomic(destination, address, (op, operands), access)?;
@@ -68,7 +95,11 @@ impl Lowering<'_> {
         if access.proxy != Proxy::Generic {
             return Err(cannot_run(format!("an access through the {} proxy", access.proxy.name())));
         }
-        let (space, address) = self.translate(address, access.ty.bytes().into());
+        let bytes = u64::from(access.ty.bytes()) * self.elements().len() as u64;
+        if bytes > 16 || self.elements().len() > 4 {
+            return Err(cannot_run("a vector of over 4 elements or 16 bytes"));
+        }
+        let (space, address) = self.translate(address, bytes);
         Ok((if space.is_empty() { String::new() } else { format!(".{space}") }, address))
     }
 
@@ -97,7 +128,11 @@ impl Lowering<'_> {
             }
             order => return Err(cannot_run(format!("this access with `.{}`", order.name()))),
         };
-        Ok((format!("{qualifiers}.{}", carrier(access.ty)), address))
+        let length = match self.elements().len() {
+            1 => String::new(),
+            length => format!(".v{length}"),
+        };
+        Ok((format!("{qualifiers}{length}.{}", carrier(access.ty)), address))
     }
 
     fn atomic(
