@@ -122,13 +122,8 @@ impl Card {
     ) -> Result<Trial, Error> {
         super::harness(program, self.architecture)?;
         let (model, budget) = (judges.model, effort.budget.clone());
-        let options = search::Options {
-            model,
-            budget,
-            warps: Warps::Independent,
-            races: false,
-            ..Default::default()
-        };
+        let options =
+            search::Options { model, budget, warps: Warps::Independent, ..Default::default() };
         let model = search::explore(program, &options)?;
         let options = machine::Options { compiler: false, ..machine_options(effort) };
         let reach = judges.machine.and_then(|profile| {

@@ -5,6 +5,7 @@ mod brute_force;
 mod command;
 mod cost;
 mod cuda_dialect;
+mod device;
 mod explored;
 mod fix;
 mod fuzz;

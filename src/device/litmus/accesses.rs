@@ -22,9 +22,7 @@ impl<'a> Lowering<'a> {
     /// The instruction being lowered and the rest of its vector, which is one access on the card.
     fn elements(&self) -> Vec<&'a Op> {
         let code = &self.program.body_of(self.threads[0]).code[self.pc..];
-        let continues = |op: &&Op| {
-            matches!(op, Op::Load { access, .. } | Op::Store { access, .. } if access.continues_vector)
-        };
+        let continues = |op: &&Op| matches!(op, Op::Load { access, .. } | Op::Store { access, .. } if access.continues_vector);
         let rest = code[1..].iter().map(|instruction| &instruction.op).take_while(continues);
         std::iter::once(&code[0].op).chain(rest).collect()
     }
@@ -37,7 +35,9 @@ impl<'a> Lowering<'a> {
                 let (qualifiers, address) = self.plain(address, access, Order::Acquire)?;
                 let loaded = elements.iter().map(|_| self.kept(bits)).collect_vec();
                 emit!(self.text, "ld{qualifiers} {}, [{address}];", vector(&loaded));
-                for (destination, loaded) in elements.iter().flat_map(|op| op.outputs()).zip(&loaded) {
+                for (destination, loaded) in
+                    elements.iter().flat_map(|op| op.outputs()).zip(&loaded)
+                {
                     self.assign(destination, loaded, access.ty);
                 }
             }

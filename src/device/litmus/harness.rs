@@ -181,7 +181,8 @@ impl Harness<'_> {
             let lowering = Lowering::new(self, &windows, &threads, tables);
             emit!(text, "B{}: {{\n{}}}", body.0, lowering.body()?);
         }
-        text += "QUIT: red.global.max.u64 [%out], %status;\nFINISH:\n";
+        // The first thread to quit gives the status: what the others then do follows from it.
+        text += "QUIT: atom.global.cas.b64 %a, [%out], 0, %status; fence.sc.gpu;\nFINISH:\n";
         text += &self.save_shared(tables);
         emit!(text, "ret;\nSTRESS:\n{}", stress());
         Ok(text)
@@ -326,7 +327,7 @@ impl Harness<'_> {
                 ld.acquire.gpu.global.u64 %a, [%out+8];
                 setp.ge.u64 %p, %a, {}; @%p bra SAVE;
                 add.u32 %turns, %turns, 1; setp.lt.u32 %p, %turns, {}; @%p bra LINGER;
-                red.global.max.u64 [%out], {};
+                atom.global.cas.b64 %a, [%out], 0, {};
                 SAVE:",
                 layout.ctas.len(),
                 1 << 16,

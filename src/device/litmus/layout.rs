@@ -10,7 +10,10 @@ const MOST_COLUMNS: usize = 256;
 const MOST_CLUSTER: u32 = 8;
 const MOST_BYTES: u64 = 1 << 15;
 /// The most instances that share a block.
-pub const MOST_PACKED: u32 = 256;
+const MOST_PACKED: u32 = 256;
+pub const MOST_INSTANCES: u64 = 1 << 16;
+/// Room for every instance's globals.
+pub const ARENA_BYTES: u64 = 1 << 26;
 pub const SECTOR: u64 = 32;
 
 /// Why an instance has no outcome.
@@ -117,10 +120,16 @@ impl Layout {
         })
     }
 
+    /// The most instances in a launch; a power of two.
+    pub fn most_instances(&self) -> u32 {
+        let fit = ARENA_BYTES / self.global_bytes / self.globals.len().max(1) as u64;
+        1 << fit.min(MOST_INSTANCES).ilog2()
+    }
+
     /// The most instances that one block holds; a power of two.
     pub fn most_per_block(&self) -> u32 {
         let fit = (MOST_BYTES / self.shared_bytes.max(1)).min(MOST_PACKED.into());
-        if self.alone { 1 } else { 1 << fit.ilog2() }
+        if self.alone { 1 } else { self.most_instances().min(1 << fit.ilog2()) }
     }
 
     /// An instance's results are words: its [`Status`], a count of finished CTAs, a count of

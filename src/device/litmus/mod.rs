@@ -20,8 +20,8 @@ use super::{Card, Error};
 use crate::program::{self, Barrier, Budget, FindingKind, Op, Program};
 use crate::search::{Exploration, Fault, Waiting};
 use harness::{Harness, ROW_HEAD, TABLE_ROWS};
-use layout::{Layout, SECTOR, Status, cannot_run, operations};
-use setting::{ARENA_BYTES, Arguments, MOST_INSTANCES, SCRATCH_LINES};
+use layout::{ARENA_BYTES, Layout, SECTOR, Status, cannot_run, operations};
+use setting::{Arguments, SCRATCH_LINES};
 use tuner::{Tuner, Yield};
 
 /// Launches under one setting, each with its own addresses and delays.
@@ -116,7 +116,8 @@ impl Card {
         let (prepare, test, tally) = (prepare?, test?, tally?);
 
         let _turn = self.take_turn();
-        let (instances, row) = (u64::from(MOST_INSTANCES), ROW_HEAD + program.observed.len());
+        let (instances, row) =
+            (u64::from(layout.most_instances()), ROW_HEAD + program.observed.len());
         let most_blocks = self.multiprocessors.max((layout.clusters + 1) * layout.cluster_size);
         let seats = self.allocate(4 * 1024 * u64::from(most_blocks))?;
         let arena = self.allocate(ARENA_BYTES)?;

@@ -57,3 +57,23 @@ impl Tuner {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_returns_to_the_one_setting_that_gave_witnesses() {
+        let (mut tuner, mut rng) = (Tuner::default(), Rng::with_seed(3));
+        let (mut lucky, mut returns) = (None, 0);
+        for _ in 0..400 {
+            let batch = |setting: Setting, _: &mut Rng| {
+                let witnesses = u64::from(*lucky.get_or_insert(setting) == setting);
+                returns += witnesses;
+                Ok::<_, ()>(Yield { witnesses, runs: 1000, time: Duration::from_millis(1) })
+            };
+            tuner.step(&mut rng, batch).unwrap();
+        }
+        assert!((100..250).contains(&returns), "{returns}");
+    }
+}
