@@ -37,16 +37,13 @@ impl<'a> Directives<'a> {
             let token = tokens.read();
             match token.kind {
                 Kind::End => break,
-                Kind::BlockComment => continue,
-                Kind::LineComment => {
-                    let comment = token.text.trim_start_matches('/').trim_start();
-                    if let Some(rest) = comment.strip_prefix("litmus:") {
-                        let start = after(token.span, &token.text[..token.text.len() - rest.len()]);
-                        directives.add(Cursor::starting_at(rest, start))?;
-                    } else if code_line <= header_line {
-                        prose.extend(comment.split_whitespace());
+                Kind::LineComment | Kind::BlockComment => match directive(token) {
+                    Some(cursor) => directives.add(cursor)?,
+                    None if token.kind == Kind::LineComment && code_line <= header_line => {
+                        prose.extend(token.text.trim_start_matches('/').split_whitespace());
                     }
-                }
+                    None => {}
+                },
                 _ => code_line = token.span.line,
             }
             if code_line == token.span.line {
@@ -137,6 +134,19 @@ impl<'a> Directives<'a> {
             None => Ok(()),
         }
     }
+}
+
+/// What follows `litmus:` in a comment. Any case and spacing serve, so that no claim is lost.
+fn directive(comment: Token) -> Option<Cursor> {
+    let text = if comment.kind == Kind::BlockComment {
+        comment.text.strip_suffix("*/")?
+    } else {
+        comment.text
+    };
+    let (word, rest) = text.split_once(':')?;
+    let start = after(comment.span, &text[..=word.len()]);
+    let named = word.trim_start_matches(['/', '*', '!']).trim().eq_ignore_ascii_case("litmus");
+    named.then(|| Cursor::starting_at(rest, start))
 }
 
 /// One or more words such as `out-of-bounds`. A reason may follow, after `:` or in brackets.

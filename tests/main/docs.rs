@@ -8,7 +8,14 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-const PAGES: [&str; 4] = ["README.md", "docs/machine.md", "docs/tutorial.md", "docs/commands.md"];
+const PAGES: [&str; 6] = [
+    "docs/formats.md",
+    "docs/kernels.md",
+    "README.md",
+    "docs/machine.md",
+    "docs/tutorial.md",
+    "docs/commands.md",
+];
 const OPENING: &str = "```console\n";
 
 fn root() -> &'static Path {

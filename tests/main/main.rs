@@ -24,3 +24,5 @@ mod cli;
 mod docs;
 mod explain;
 mod limits;
+mod kernels;
+mod modules;

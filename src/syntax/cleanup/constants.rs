@@ -9,9 +9,7 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::{Inlined, successors};
-use crate::program::{
-    Address, Function, Intrinsic, Launch, Op, Operand, Register, Space, Special, Type,
-};
+use crate::program::{Address, Function, Intrinsic, Op, Operand, Register, Space, Type};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Value {
@@ -29,7 +27,7 @@ pub struct Known {
     pub bits: u64,
     /// It is an address in this depot.
     pub depot: Option<u32>,
-    /// It comes from the launch.
+    /// It comes from an argument of the launch.
     pub given: bool,
 }
 
@@ -94,7 +92,6 @@ impl Facts {
 
 struct Analysis<'k> {
     kernel: &'k Inlined,
-    launch: &'k Launch,
     facts: Facts,
     users: Vec<Vec<u32>>,
     uses: Vec<DepotUse>,
@@ -103,11 +100,10 @@ struct Analysis<'k> {
     leaked: bool,
 }
 
-pub fn propagate(kernel: &Inlined, launch: &Launch) -> Facts {
+pub fn propagate(kernel: &Inlined) -> Facts {
     let ops = &kernel.code.ops;
     let mut analysis = Analysis {
         kernel,
-        launch,
         facts: Facts {
             reached: FixedBitSet::with_capacity(ops.len()),
             values: vec![Value::Unset; kernel.registers],
@@ -188,7 +184,7 @@ impl Analysis<'_> {
                 let operands = operands.map(|operand| self.read(operand));
                 self.compute(function, ty, operands)
             }
-            Op::Special { special, .. } => self.special(special),
+            Op::Special { .. } => Value::Varying { local: false },
             Op::Branch { test: Some(test), target } => {
                 if let [Value::Known(a), Value::Known(b)] =
                     [self.read(test.left), self.read(test.right)]
@@ -213,21 +209,6 @@ impl Analysis<'_> {
         };
         op.outputs().for_each(|register| self.write(register, result));
         successors(pc as usize, op).for_each(|next| self.reach(next));
-    }
-
-    fn special(&self, special: Special) -> Value {
-        let Launch { grid, block, cluster, dynamic_shared_bytes, .. } = *self.launch;
-        let bits = match special {
-            Special::BlockSize(axis) => block[usize::from(axis)],
-            Special::GridSize(axis) => grid[usize::from(axis)],
-            Special::ClusterSize(axis) => cluster[usize::from(axis)],
-            Special::DynamicSharedBytes => dynamic_shared_bytes,
-            Special::ThreadIndex(axis) if block[usize::from(axis)] == 1 => 0,
-            Special::BlockIndex(axis) if grid[usize::from(axis)] == 1 => 0,
-            Special::ClusterRank if cluster == [1; 3] => 0,
-            _ => return Value::Varying { local: false },
-        };
-        Value::Known(Known { bits: bits.into(), depot: None, given: true })
     }
 
     fn compute(&mut self, function: Function, ty: Type, operands: [Value; 3]) -> Value {

@@ -1,7 +1,8 @@
 //! Makes inlined code small, so that threads have few registers and loops show as spins.
 //!
 //! No step removes, merges, moves or adds a global or shared access, a fence or a barrier that can
-//! execute. A dependency is lost only where the source itself folds it away.
+//! execute. A dependency is lost only where the source itself folds it away. Special registers
+//! stay as they are, so a body suits a grid of any shape.
 
 mod constants;
 mod copies;
@@ -11,7 +12,7 @@ mod promote;
 mod registers;
 
 use super::ptx::assembler::{Code, Frame};
-use crate::program::{Body, Error, Launch, Op, Register};
+use crate::program::{Body, Error, Op, Register};
 
 type Ops = Vec<(Op, Frame)>;
 
@@ -46,8 +47,8 @@ pub enum Reuse {
     Never,
 }
 
-pub fn clean(mut inlined: Inlined, launch: &Launch, reuse: Reuse) -> Result<Body, Error> {
-    let facts = constants::propagate(&inlined, launch);
+pub fn clean(mut inlined: Inlined, reuse: Reuse) -> Result<Body, Error> {
+    let facts = constants::propagate(&inlined);
     let local_bytes = promote::rewrite(&mut inlined, &facts)?;
     drop(facts);
     let Inlined { mut code, registers: count, .. } = inlined;

@@ -147,13 +147,20 @@ impl<'a> Inliner<'_, 'a> {
             other => return Err(name.error(format!("`{other}` is not declared"))),
         };
         self.cooperative |= space == Space::Global;
-        let id = self.linker.declare(key, || Variable::new(key, space, Type::U32, words))?;
+        // Cooperative groups relies on the card to clear the barriers at the start of either.
+        let make = || Variable {
+            initial: vec![0; 4 * words.min(8) as usize],
+            ..Variable::new(key, space, Type::U32, words)
+        };
+        let id = self.linker.declare(key, make)?;
         Ok(Symbol::Constant(self.linker.memory.address(id) >> shift & 0xffff_ffff))
     }
 
     fn span(&mut self, [file, line, column]: Position) -> Option<Span> {
         let path = self.module.files.get(&file).filter(|_| line > 0)?;
         let file = *self.files.entry(file).or_insert_with(|| self.linker.source(path));
+        // nvcc counts columns after macros are expanded.
+        let column = if self.linker.compiled_from.is_some() { 0 } else { column };
         Some(Span { file, line, column, length: 0 })
     }
 }

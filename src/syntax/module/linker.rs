@@ -143,9 +143,7 @@ impl Linker {
         let element = if self.compiled_from.is_some() { element.signed() } else { element };
         // Compilers keep strings and constant structures under such names.
         let is_literal = declaration.initialiser.is_some()
-            && (name.text.contains("$str")
-                || name.text.starts_with("__unnamed_")
-                || name.text.starts_with("__warpfence_"));
+            && (name.text.contains('$') || name.text.starts_with("__unnamed_"));
         let span = if self.compiled_from.is_some() { Span::default() } else { name.span };
         let id = self.declare(key, || Variable {
             constant: storage == Storage::Constant || is_literal,

@@ -122,7 +122,7 @@ pub fn launch_all(
         if instructions > limits::INSTRUCTIONS {
             return Err(at_launch(limits::too_much_code()));
         }
-        let mut body = cleanup::clean(inlined, &call.launch, reuse).map_err(at_launch)?;
+        let mut body = cleanup::clean(inlined, reuse).map_err(at_launch)?;
         call::word_assertions(&mut body, &linker.memory);
         program.bodies.push(body);
         Ok(cooperative)

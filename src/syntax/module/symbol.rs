@@ -11,7 +11,14 @@ pub fn function_name(symbol: &str) -> String {
         .then(|| Symbol::new(symbol).ok()?.demangle_with_options(&options).ok());
     let name = demangled.flatten().unwrap_or_else(|| symbol.into());
     let private = name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::"));
-    private.map_or(&*name, |(_, rest)| rest).replace("(anonymous namespace)::", "")
+    let name = private.map_or(&*name, |(_, rest)| rest).replace("(anonymous namespace)::", "");
+    // People write `k<4>`, where the demangler writes `k<(unsigned int)4>`.
+    let mut parts = name.split('(');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |all, part| match part.split_once(')') {
+        Some((_, rest)) if rest.starts_with(|c: char| c.is_ascii_digit()) => all + rest,
+        _ => all + "(" + part,
+    })
 }
 
 /// A variable's own name, without the function or namespace that it is in.
@@ -35,7 +42,7 @@ mod tests {
 
     #[test]
     fn symbols_get_their_source_names() {
-        assert_eq!(function_name("_Z6reduceIiLj4EEvPT_"), "reduce<int, (unsigned int)4>");
+        assert_eq!(function_name("_Z6reduceIiLj4EEvPT_"), "reduce<int, 4>");
         assert_eq!(function_name("__nv_static_6__a_b_c__Z1kPi"), "k");
         assert_eq!(function_name("add_kernel"), "add_kernel");
         assert_eq!(variable_name("_ZZ1kPi1SE4tile"), "tile");

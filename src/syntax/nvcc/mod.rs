@@ -3,6 +3,7 @@
 mod compiler;
 mod evaluate;
 mod harness;
+mod headers;
 
 use itertools::Itertools;
 
@@ -16,10 +17,8 @@ use super::module::launch::LaunchText;
 use super::module::linker::Linker;
 use super::module::text::Module;
 use super::module::{self, Call, elements};
-use super::{Compiled, Options, Purpose, limits};
-use crate::program::{
-    Condition, Dialect, Error, Formula, Observed, Program, Span, Subject, Type, Waiver,
-};
+use super::{Compiled, Options, Purpose};
+use crate::program::{Condition, Dialect, Error, Formula, Observed, Program, Subject, Type};
 use compiler::Compiler;
 use evaluate::{Evaluator, Globals, Path, Value};
 use harness::{Atom, Harness, Shape};
@@ -88,7 +87,8 @@ pub fn parse<'a>(
     }
     program.observed = reader.observed;
     name_columns(&mut linker, program);
-    read_headers(program)?;
+    headers::hide_toolkit(program, &module);
+    headers::read(program)?;
 
     let module = Module::parse(&fast).map_err(in_generated_ptx)?;
     module::finish(&module, without_harness(&fast, &module), linker, &calls, purpose, program)
@@ -130,34 +130,6 @@ fn name_columns(linker: &mut Linker, program: &mut Program) {
             column.name = linker.memory.name_of(place);
         }
     }
-}
-
-/// Reads the headers that instructions came from, to show their lines and honour their waivers.
-fn read_headers(program: &mut Program) -> Result<(), Error> {
-    let code = program.bodies.iter().flat_map(|body| &body.code);
-    let files = code.flat_map(|instruction| instruction.origin.frames()).map(|span| span.file);
-    for file in files.unique().collect_vec() {
-        let source = &mut program.sources[file as usize];
-        let readable =
-            |file: std::fs::Metadata| file.is_file() && file.len() <= limits::FILE_BYTES as u64;
-        if file == 0 || !std::fs::metadata(&source.path).is_ok_and(readable) {
-            continue;
-        }
-        source.text =
-            String::from_utf8_lossy(&std::fs::read(&source.path).unwrap_or_default()).into();
-        if source.text.contains("litmus:") {
-            let here = |span| Span { file, ..span };
-            let directives = Directives::read(&source.text, 0)
-                .map_err(|error| Error { span: error.span.map(here), ..error })?;
-            program.waivers.extend(
-                directives
-                    .waivers
-                    .iter()
-                    .map(|&waiver| Waiver { span: here(waiver.span), ..waiver }),
-            );
-        }
-    }
-    Ok(())
 }
 
 /// Reads the results of the harness.
@@ -206,7 +178,10 @@ impl Reader<'_, '_> {
             end = start + parameter.bytes();
             (start..end).map(|address| read(address, Type::U8) as u8).collect()
         });
-        launch.call(kernel, [shape(1), shape(2)], shape(3)[0], arguments.collect())
+        let mut call =
+            launch.call(kernel, [shape(1), shape(2)], shape(3)[0], arguments.collect())?;
+        call.launch.kernel = one_line(launch.kernel.text);
+        Ok(call)
     }
 
     fn formula(&mut self, shape: &Shape) -> Result<Formula, Error> {
