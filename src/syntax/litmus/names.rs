@@ -68,7 +68,14 @@ impl<'p, 'a> Symbols<'p, 'a> {
         let (place, space, ty) = match statement.opcode() {
             "ld" | "ldu" | "atom" => (1, None, None),
             "st" | "red" => (0, None, None),
-            "mbarrier" => (0, Some(Space::Shared), Some(Type::U64)),
+            "mbarrier" => {
+                let first = statement.arguments.first().map(|argument| &argument.form);
+                (
+                    usize::from(!matches!(first, Some(Form::Address(_)))),
+                    Some(Space::Shared),
+                    Some(Type::U64),
+                )
+            }
             _ => return,
         };
         let name = statement.arguments.get(place).map(|argument| match &argument.form {

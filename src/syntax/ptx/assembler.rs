@@ -228,7 +228,10 @@ impl<'a> Assembler<'a> {
                 Item::Statement(statement) => {
                     self.check_size(statement.span)?;
                     self.here = names.frame(self, statement.span);
-                    Decoder::new(self, names, statement).decode()?;
+                    // Calls recurse through here, and a caller's thread may have a small stack.
+                    stacker::maybe_grow(128 << 10, 2 << 20, || {
+                        Decoder::new(self, names, statement).decode()
+                    })?;
                 }
                 Item::Declaration(declaration) => self.declare(names, declaration)?,
                 Item::Location(location) => names.locate(self, *location),
