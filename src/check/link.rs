@@ -1,10 +1,12 @@
 //! Finds the link that an execution lacks: what would have had to be there to rule it out.
 
+use std::cmp::Reverse;
+
 use itertools::{Itertools, iproduct};
 
 use super::scene::{Scene, scope_words};
 use crate::model::{Action, Edge, EventId, Model, Relation, Relations};
-use crate::program::{Op, Proxy, Scope, ThreadId};
+use crate::program::{Completion, Copy, Op, Proxy, Scope, ThreadId};
 
 /// The kind of thing whose absence allows an outcome or a race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -124,7 +126,7 @@ impl<'a> Analysis<'a> {
         let interest = |&(read, write): &(EventId, EventId)| {
             let suspect = self.scene.thread(read).is_some_and(|thread| suspects.contains(&thread));
             let overtaken = from_read.successors(read).any(|w| coherence.contains(w, write));
-            (!suspect, overtaken)
+            (!suspect, self.scene.thread(read), Reverse(read), overtaken)
         };
         match from_read.pairs().filter(is_stale).min_by_key(interest) {
             Some((read, write)) => Diagnosis {
@@ -319,7 +321,9 @@ impl<'a> Analysis<'a> {
         let scene = self.scene;
         if let Some(copy) = [a, b].into_iter().find(|&id| scene.event(id).asynchronous) {
             let other = if copy == a { b } else { a };
-            let waited = scene.execution.edges(Edge::Completion).any(|(done, _)| done == copy);
+            // Any thread may wait on an mbarrier, but only the issuer on a group.
+            let waited = scene.execution.edges(Edge::Completion).any(|(done, _)| done == copy)
+                && !matches!(scene.op(copy), Some(Op::Copy(Copy { completion: Completion::Mbarrier(_), .. })));
             let (missing, lack) = if waited && scene.thread(copy) != scene.thread(other) {
                 (Missing::Barrier, "no barrier after the wait")
             } else {

@@ -141,6 +141,7 @@ fn finding(program: &Program, report: &Report, finding: &Finding, paint: Paint) 
         );
         if mark.origin.span != shown {
             let place = mark.origin.span.locate(&program.sources);
+            let place = place.rsplit(['/', '\\']).next().unwrap_or(&place);
             inlined.push(format!("line {} leads to {place}", shown.line));
         }
     }

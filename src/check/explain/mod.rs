@@ -126,8 +126,7 @@ fn forbidden(
     if cases.is_empty() {
         let step = "The search covered every execution, and none ends with such values. There is \
                     no chain to show: either no choice of writes for the reads gives them, or only \
-                    one in which an atomic is split (Atomicity, PTX ISA 8.10.3) or a value is its \
-                    own cause (No Thin Air, 8.10.4).";
+                    one in which a value is its own cause (No Thin Air, PTX ISA 8.10.4).";
         cases.push(Explanation { steps: vec![step.into()], ..Explanation::default() });
     }
     let several = cases.len() > 1;
