@@ -51,7 +51,15 @@ pub(super) struct Link {
     pub missing: Missing,
     /// The event that is too weak, or beside which something is absent.
     pub at: EventId,
+    /// A second event that is as weak.
+    pub also: Option<EventId>,
     pub text: String,
+}
+
+impl Link {
+    fn new(missing: Missing, at: EventId, text: impl Into<String>) -> Self {
+        Link { missing, at, also: None, text: text.into() }
+    }
 }
 
 /// Why an execution is allowed.
@@ -191,7 +199,7 @@ impl<'a> Analysis<'a> {
         let entry = entries.max_by_key(|&entry| program_order.successors(entry).count());
         let [from, to] = [entry.unwrap_or(a), b].map(|id| self.scene.name(id));
         let text = format!("no sequentially consistent fence between {from} and {to}");
-        Link { missing: Missing::ScFence, at: b, text }
+        Link::new(Missing::ScFence, b, text)
     }
 
     /// What fails to carry order from one access to another, if values flow that way at all.
@@ -241,7 +249,7 @@ impl<'a> Analysis<'a> {
         diagnosis.events.extend(widest(&heads).into_iter().chain(widest(&tails)));
         if heads.is_empty() {
             let text = format!("no release at or before {}", scene.name(write));
-            diagnosis.links.push(Link { missing: Missing::Release, at: write, text });
+            diagnosis.links.push(Link::new(Missing::Release, write, text));
         }
         if tails.is_empty() {
             let text = match scene.event(read).action {
@@ -250,7 +258,7 @@ impl<'a> Analysis<'a> {
                 }
                 _ => format!("no acquire at or after {}", scene.name(read)),
             };
-            diagnosis.links.push(Link { missing: Missing::Acquire, at: read, text });
+            diagnosis.links.push(Link::new(Missing::Acquire, read, text));
         }
         if !iproduct!(&heads, &tails).any(|(&a, &b)| relations.morally_strong.contains(a, b)) {
             let narrow = widest(&heads).zip(widest(&tails)).and_then(|(a, b)| self.narrow(a, b));
@@ -271,11 +279,7 @@ impl<'a> Analysis<'a> {
             read = atomics.find(|&(_, written)| written == source && source != write)?.0;
         };
         let plain = [read, source].into_iter().find(|&id| !scene.event(id).order.is_strong());
-        let plain = plain.map(|at| Link {
-            missing: Missing::StrongAccess,
-            at,
-            text: format!("{} is a plain access, which orders nothing", scene.name(at)),
-        });
+        let plain = plain.map(|at| Link::new(Missing::StrongAccess, at, format!("{} is a plain access, which orders nothing", scene.name(at))));
         plain.or_else(|| self.narrow(source, read)).or_else(|| self.across_proxies(source, read))
     }
 
@@ -287,15 +291,16 @@ impl<'a> Analysis<'a> {
         let (at, other) = [(a, b), (b, a)]
             .into_iter()
             .find(|&(end, _)| strong && scene.event(end).scope < needed)?;
+        let also = (scene.event(other).scope < needed).then_some(other);
         let text = format!(
             "{} has {}, which leaves out {}; {} needs {}",
             scene.name(at),
             scope_words(scene.event(at).scope),
             scene.thread_name(other),
-            if scene.event(other).scope < needed { "each side" } else { "it" },
+            if also.is_some() { "each side" } else { "it" },
             scope_words(needed)
         );
-        Some(Link { missing: Missing::Scope, at, text })
+        Some(Link { also, ..Link::new(Missing::Scope, at, text) })
     }
 
     /// The fence that two accesses to one location need if they reach it in different ways.
@@ -313,7 +318,7 @@ impl<'a> Analysis<'a> {
         let fences = fences.collect_vec().join(" and then ");
         let text =
             format!("no proxy fence: {} needs {fences} after {}", scene.name(b), scene.name(a));
-        (!fences.is_empty()).then_some(Link { missing: Missing::ProxyFence, at: b, text })
+        (!fences.is_empty()).then_some(Link::new(Missing::ProxyFence, b, text))
     }
 
     /// What is absent between two accesses that nothing at all connects.
@@ -330,11 +335,7 @@ impl<'a> Analysis<'a> {
                 (Missing::Wait, "no wait")
             };
             let (copy, access) = (scene.name(copy), scene.name(other));
-            return Link {
-                missing,
-                at: other,
-                text: format!("{lack}: {copy} may overlap {access}"),
-            };
+            return Link::new(missing, other, format!("{lack}: {copy} may overlap {access}"));
         }
         let (first, second) = (scene.event(a).placement, scene.event(b).placement);
         let relaxed_arrive = |id: EventId| {
@@ -343,8 +344,8 @@ impl<'a> Analysis<'a> {
         };
         let scope = first.common_scope(second);
         if scope <= Scope::Cluster && (relaxed_arrive(a) || relaxed_arrive(b)) {
-            let text = "no release: a relaxed arrival at the cluster barrier orders nothing".into();
-            return Link { missing: Missing::Release, at: a, text };
+            let text = "no release: a relaxed arrival at the cluster barrier orders nothing";
+            return Link::new(Missing::Release, a, text);
         }
         let text = match scope {
             _ if first.warp == second.warp => {
@@ -353,6 +354,6 @@ impl<'a> Analysis<'a> {
             Scope::Cta => "no barrier: nothing makes either thread wait for the other",
             _ => "no barrier or flag: nothing makes either thread wait for the other",
         };
-        Link { missing: Missing::Barrier, at: a, text: text.into() }
+        Link::new(Missing::Barrier, a, text)
     }
 }

@@ -84,7 +84,8 @@ fn explain(input: &Input, args: &Args) -> Result<(Status, Vec<Explanation>), Fai
     }
     let compiled = optimised.as_ref().unwrap_or(&program);
     let options = check::Options {
-        outcomes: false,
+        // Only the timed machine needs the outcomes.
+        outcomes: profile.is_some(),
         all: args.all || args.outcome.is_some(),
         ..args.shared.check_options(profile.as_ref(), args.shared.jobs())
     };

@@ -5,29 +5,24 @@ use itertools::Itertools;
 use super::sentence;
 use crate::check::scene::whereabouts;
 use crate::check::timed::schedule_of;
-use crate::machine::{self, Lack, Mechanism, Profile, Reach, Schedule};
+use crate::machine::{self, Mechanism, Profile, Reach, Schedule};
 use crate::program::{Condition, FindingKind, Program, Site};
+use crate::search::Outcomes;
 
 /// The most mechanisms that are told for one run.
 const MOST_MECHANISMS: usize = 6;
 
 /// The timed machine's runs of one program.
 pub(super) struct Narrator<'a> {
-    compiled: &'a Program,
-    profile: &'a Profile,
-    options: machine::Options,
-    reach: Result<Reach, Lack>,
+    pub compiled: &'a Program,
+    pub profile: &'a Profile,
+    pub options: machine::Options,
 }
 
-impl<'a> Narrator<'a> {
-    pub fn new(compiled: &'a Program, profile: &'a Profile, options: machine::Options) -> Self {
-        let reach = machine::reach(compiled, profile, &options, None);
-        Narrator { compiled, profile, options, reach }
-    }
-
-    /// The cheapest run that witnesses the condition.
-    pub fn of_condition(&self, condition: &Condition) -> Vec<String> {
-        self.tell_of(|reach| {
+impl Narrator<'_> {
+    /// The cheapest run that witnesses the condition: given the outcomes, one that `check` lists.
+    pub fn of_condition(&self, condition: &Condition, outcomes: Option<&Outcomes>) -> Vec<String> {
+        self.tell_of(outcomes.filter(|outcomes| !outcomes.is_empty()), |reach| {
             let witnesses =
                 reach.outcomes.iter().filter(|it| condition.is_witnessed_by(&it.values));
             witnesses.min_by_key(|reached| reached.cycles).map(|reached| &reached.schedule)
@@ -36,12 +31,13 @@ impl<'a> Narrator<'a> {
 
     /// A run that fails an assertion or hangs.
     pub fn of_failure(&self, kind: FindingKind) -> Vec<String> {
-        self.tell_of(|reach| schedule_of(&reach.failures, kind))
+        self.tell_of(None, |reach| schedule_of(&reach.failures, kind))
     }
 
-    fn tell_of(&self, choose: impl Fn(&Reach) -> Option<&Schedule>) -> Vec<String> {
+    fn tell_of(&self, wanted: Option<&Outcomes>, choose: impl Fn(&Reach) -> Option<&Schedule>) -> Vec<String> {
         let gpu = self.profile.label();
-        match self.reach.as_ref().map(|reach| (choose(reach), reach.complete)) {
+        let reach = machine::reach(self.compiled, self.profile, &self.options, wanted);
+        match reach.as_ref().map(|reach| (choose(reach), reach.complete)) {
             Ok((Some(schedule), _)) => self.of_run(&gpu, schedule),
             Ok((None, true)) => vec![format!(
                 "The timed {gpu} does not get there. The model allows it, so another card may."

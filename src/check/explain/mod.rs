@@ -9,8 +9,6 @@ mod sketch;
 pub use diagram::{Arrow, ArrowKind, Column, Diagram, Node, NodeKind};
 pub use question::ask_about;
 
-use std::cell::LazyCell;
-
 use itertools::Itertools;
 
 use super::finding::of_condition;
@@ -48,14 +46,13 @@ pub fn explain(
     options: &Options,
 ) -> Result<Vec<Explanation>, Error> {
     let compiled = if options.compiler { compiled } else { program };
-    let narrator = LazyCell::new(|| {
-        options.gpu.map(|profile| Narrator::new(compiled, profile, options.machine(program)))
-    });
-    let on_machine = |kind| match (kind, &program.condition) {
-        (FindingKind::Condition, Some(asked)) => narrator.as_ref().map(|it| it.of_condition(asked)),
-        (FindingKind::Assertion | FindingKind::Hang, _) => {
-            narrator.as_ref().map(|it| it.of_failure(kind))
+    let narrator =
+        options.gpu.map(|profile| Narrator { compiled, profile, options: options.machine(program) });
+    let on_machine = |kind| match (kind, narrator.as_ref()?, &program.condition) {
+        (FindingKind::Condition, narrator, Some(condition)) => {
+            Some(narrator.of_condition(condition, report.outcomes.as_ref()))
         }
+        (FindingKind::Assertion | FindingKind::Hang, narrator, _) => Some(narrator.of_failure(kind)),
         _ => None,
     };
     let findings = report.findings.iter().map(|finding| Explanation {
@@ -175,7 +172,7 @@ fn of_finding(program: &Program, finding: &Finding, model: Model) -> Explanation
     }
     sketch.include(diagnosis.events.iter().copied());
     for link in &diagnosis.links {
-        sketch.lack(link.at, link.missing);
+        link.also.into_iter().chain([link.at]).for_each(|at| sketch.lack(at, link.missing));
         steps.push(link.text.clone());
     }
     steps.extend(finding.grade.map(|grade| format!("this is {}", grade.describe())));
