@@ -214,3 +214,19 @@ fn relaunched(program: &Program, launches: &[Launch]) -> Option<Program> {
     }
     Some(smaller)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_launch_that_is_offered_is_smaller_and_keeps_whole_clusters() {
+        let text = "CUDA t\n// litmus: launch k<<<6, 2>>>()\n__global__ void k() {}";
+        let program = crate::syntax::parse("t.litmus", text, &Default::default()).unwrap();
+        let cut = Exploration { cut: Some(Cut::Events), ..Exploration::default() };
+        let offered = smaller_launch(&program, &cut, &search::Options::default(), None).unwrap();
+        assert_eq!((offered[0].grid, offered[0].block), ([3, 1, 1], [2, 1, 1]));
+        let clustered = Launch { cluster: [2, 1, 1], block: [1; 3], ..program.launches[0].clone() };
+        assert_eq!(halve(&clustered).grid, [4, 1, 1]);
+    }
+}

@@ -3,7 +3,7 @@
 use super::Options;
 use super::verdict::is_fault;
 use crate::model::Model;
-use crate::program::{Error, FindingKind, Program};
+use crate::program::{Cut, Error, FindingKind, Program};
 use crate::search::{self, Exploration, Stop};
 
 /// What it takes for a finding to do harm. Harm is a failed assertion, a hang, any other finding
@@ -39,8 +39,23 @@ impl Grade {
 }
 
 /// The work that one further search may do. It is no time limit, so that grades are repeatable.
-pub(super) fn short_effort(program: &Program) -> u64 {
-    2_000_000 + 100 * program.threads.len() as u64
+const SHORT_EFFORT: u64 = 300_000;
+
+/// A short search that looks for harm and not for races. It is skipped, as if it had been cut
+/// short, where even one execution would be too much work.
+pub(super) fn short_search(
+    program: &Program,
+    options: &Options,
+    model: Model,
+    stop: Stop,
+) -> Result<Exploration, Error> {
+    let lengths = program.thread_ids().map(|thread| program.body_of(thread).code.len() as u64);
+    if lengths.sum::<u64>() > SHORT_EFFORT {
+        return Ok(Exploration { cut: Some(Cut::Effort), ..Exploration::default() });
+    }
+    let short =
+        search::Options { races: false, effort: Some(SHORT_EFFORT), ..options.search(program) };
+    search::explore(program, &search::Options { model, stop, jobs: 1, ..short })
 }
 
 /// Whether some execution does harm, if the search could tell.
@@ -80,11 +95,7 @@ impl Grader {
         if does_harm(found) == Some(false) {
             return Ok(Grader { interleaved: None, of_races: Some(Grade::NoWrongValue) });
         }
-        let search = |model, stop| {
-            let effort = Some(short_effort(program));
-            let short = search::Options { races: false, jobs: 1, ..options.search(program) };
-            search::explore(program, &search::Options { model, stop, effort, ..short })
-        };
+        let search = |model, stop| short_search(program, options, model, stop);
         let stop = match kinds.len() {
             0 => Stop::AtFirst,
             1 => Stop::AtKinds(kinds),

@@ -279,7 +279,13 @@ impl<'a> Analysis<'a> {
             read = atomics.find(|&(_, written)| written == source && source != write)?.0;
         };
         let plain = [read, source].into_iter().find(|&id| !scene.event(id).order.is_strong());
-        let plain = plain.map(|at| Link::new(Missing::StrongAccess, at, format!("{} is a plain access, which orders nothing", scene.name(at))));
+        let plain = plain.map(|at| {
+            Link::new(
+                Missing::StrongAccess,
+                at,
+                format!("{} is a plain access, which orders nothing", scene.name(at)),
+            )
+        });
         plain.or_else(|| self.narrow(source, read)).or_else(|| self.across_proxies(source, read))
     }
 
@@ -328,7 +334,10 @@ impl<'a> Analysis<'a> {
             let other = if copy == a { b } else { a };
             // Any thread may wait on an mbarrier, but only the issuer on a group.
             let waited = scene.execution.edges(Edge::Completion).any(|(done, _)| done == copy)
-                && !matches!(scene.op(copy), Some(Op::Copy(Copy { completion: Completion::Mbarrier(_), .. })));
+                && !matches!(
+                    scene.op(copy),
+                    Some(Op::Copy(Copy { completion: Completion::Mbarrier(_), .. }))
+                );
             let (missing, lack) = if waited && scene.thread(copy) != scene.thread(other) {
                 (Missing::Barrier, "no barrier after the wait")
             } else {

@@ -115,3 +115,20 @@ pub(super) fn schedule_of(
         _ => None,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reaching_an_outcome_that_the_search_forbids_is_an_internal_error() {
+        let storing = |value| {
+            let text = format!("CUDA t\nint x;\nP0 @ block 0 {{ x = {value}; }}\nexists (x == 1)");
+            crate::syntax::parse("t.litmus", &text, &Default::default()).unwrap()
+        };
+        let mistaken = search::explore(&storing(1), &search::Options::default()).unwrap();
+        let (program, options) = (storing(2), Options { compiler: false, ..Options::default() });
+        let error = Timed::new([&program; 2], &mistaken, &Profile::h100(), &options).unwrap_err();
+        assert!(matches!(error, Error::Internal(text) if text.contains("reaches x = 2")));
+    }
+}

@@ -34,7 +34,11 @@ impl Narrator<'_> {
         self.tell_of(None, |reach| schedule_of(&reach.failures, kind))
     }
 
-    fn tell_of(&self, wanted: Option<&Outcomes>, choose: impl Fn(&Reach) -> Option<&Schedule>) -> Vec<String> {
+    fn tell_of(
+        &self,
+        wanted: Option<&Outcomes>,
+        choose: impl Fn(&Reach) -> Option<&Schedule>,
+    ) -> Vec<String> {
         let gpu = self.profile.label();
         let reach = machine::reach(self.compiled, self.profile, &self.options, wanted);
         match reach.as_ref().map(|reach| (choose(reach), reach.complete)) {

@@ -12,7 +12,7 @@ pub use question::ask_about;
 use itertools::Itertools;
 
 use super::finding::of_condition;
-use super::grade::short_effort;
+use super::grade::short_search;
 use super::scene::Scene;
 use super::{Error, Finding, Options, Report, hang};
 use crate::model::Model;
@@ -46,13 +46,18 @@ pub fn explain(
     options: &Options,
 ) -> Result<Vec<Explanation>, Error> {
     let compiled = if options.compiler { compiled } else { program };
-    let narrator =
-        options.gpu.map(|profile| Narrator { compiled, profile, options: options.machine(program) });
+    let narrator = options.gpu.map(|profile| Narrator {
+        compiled,
+        profile,
+        options: options.machine(program),
+    });
     let on_machine = |kind| match (kind, narrator.as_ref()?, &program.condition) {
         (FindingKind::Condition, narrator, Some(condition)) => {
             Some(narrator.of_condition(condition, report.outcomes.as_ref()))
         }
-        (FindingKind::Assertion | FindingKind::Hang, narrator, _) => Some(narrator.of_failure(kind)),
+        (FindingKind::Assertion | FindingKind::Hang, narrator, _) => {
+            Some(narrator.of_failure(kind))
+        }
         _ => None,
     };
     let findings = report.findings.iter().map(|finding| Explanation {
@@ -85,15 +90,8 @@ fn allowed(
     options: &Options,
 ) -> Result<Explanation, Error> {
     // An interleaving is the simplest account, if one gives the outcome.
-    let interleaved = search::Options {
-        model: Model::Sc,
-        races: false,
-        stop: Stop::AtKinds(vec![FindingKind::Condition]),
-        effort: Some(short_effort(program)),
-        jobs: 1,
-        ..options.search(program)
-    };
-    let simpler = search::explore(program, &interleaved)?.witness;
+    let stop = Stop::AtKinds(vec![FindingKind::Condition]);
+    let simpler = short_search(program, options, Model::Sc, stop)?.witness;
     let witness = simpler.as_ref().unwrap_or(witness);
     let finding = of_condition(program, condition, witness, options.model);
     let mut explanation = of_finding(program, &finding, options.model);
