@@ -122,11 +122,7 @@ fn the_causes_add_up_and_name_what_a_warp_waits_for() {
         ("out[t] = a[t];", "1, 32", Cause::Load),
         ("out[t] = atomicExch(&a[0], t);", "1, 32", Cause::Atomic),
         ("a[t] = 1; __threadfence();", "1, 32", Cause::Fence),
-        (
-            &"a[t * 32] = t;".repeat(64),
-            "1, 32",
-            Cause::Drain,
-        ),
+        (&"a[t * 32] = t;".repeat(64), "1, 32", Cause::Drain),
         ("s[t * 32] = 1; out[t] = s[t * 32];", "1, 32", Cause::BankConflict),
         ("__syncthreads(); __syncthreads(); __syncthreads();", "1, 256", Cause::Barrier),
         (

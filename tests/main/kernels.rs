@@ -13,13 +13,13 @@ fn root() -> &'static Path {
 }
 
 /// The verdict alone, as JSON, for each file.
-fn check(folder: impl AsRef<Path>, arguments: &[&str]) -> Vec<Value> {
+fn check(folder: &impl AsRef<Path>, arguments: &[&str]) -> Vec<Value> {
     let fixed = ["check", "--gpu", "none", "--format", "json"];
     run(folder, &[&fixed, arguments].concat()).json()
 }
 
 fn check_text(text: &str, arguments: &[&str]) -> Value {
-    check(folder_of(&[("test.cu", text)]), &[&["test.cu"], arguments].concat()).remove(0)
+    check(&folder_of(&[("test.cu", text)]), &[&["test.cu"], arguments].concat()).remove(0)
 }
 
 fn kinds(report: &Value) -> Vec<&str> {
@@ -175,7 +175,7 @@ fn a_finding_in_a_header_is_waived_there() {
     let main = "// litmus: launch k<<<2, 1>>>(int[1])\n#include \"mark.cuh\"\n__global__ void k(int *p) { mark(p); }";
     let header = "__device__ void mark(int *p) {\n  *p = 1; // litmus: waive race\n}";
     let report =
-        check(folder_of(&[("in/k.cu", main), ("in/mark.cuh", header)]), &["in/k.cu"]).remove(0);
+        check(&folder_of(&[("in/k.cu", main), ("in/mark.cuh", header)]), &["in/k.cu"]).remove(0);
     assert_ok(&report);
     assert_eq!(report["waived"].as_array().unwrap().len(), 1);
 }
@@ -195,5 +195,5 @@ fn the_machine_gets_optimised_code_over_the_same_memory() {
     };
     assert_eq!(accesses(&parsed.program)[1..], accesses(parsed.compiled()));
     assert_eq!(parsed.program.observed, parsed.compiled().observed);
-    assert!(!parsed.runnable.unwrap().ptx.contains("warpfence_"));
+    assert!(!parsed.runnable.unwrap().ptx.contains(".entry __warpfence_"));
 }

@@ -23,6 +23,6 @@ mod check;
 mod cli;
 mod docs;
 mod explain;
-mod limits;
 mod kernels;
+mod limits;
 mod modules;

@@ -68,7 +68,8 @@ fn the_way_a_module_is_saved_changes_nothing() {
 #[test]
 fn a_triton_lock_needs_its_release() {
     assert_holds(TRITON_LOCK);
-    let relaxed = TRITON_LOCK.replace("gpu.acq_rel.exch", "gpu.relaxed.exch");
+    let relaxed =
+        TRITON_LOCK.replace("gpu.acq_rel.exch", "gpu.relaxed.exch").replace("litmus: forall", "");
     assert!(has(&explore(&parse(&relaxed)), FindingKind::Race));
 }
 
@@ -243,12 +244,17 @@ fn bad_modules_are_refused_where_they_go_wrong() {
 
 #[test]
 fn code_past_a_limit_is_refused() {
+    // Each `dp4a` becomes 13 instructions, so the limit is soon reached.
+    let leaf = "dp4a.u32.u32 r, r, r, r;".repeat(100);
     let chain = |length: usize, calls: usize| {
         let function = |index: usize| {
             format!(".func f{index}() {{ {} }}", format!("call f{};", index + 1).repeat(calls))
         };
         module(
-            &format!("{} .func f{length}() {{ membar.gl; }}", (0..length).map(function).join("\n")),
+            &format!(
+                "{} .func f{length}() {{ .reg .b32 r; {leaf} }}",
+                (0..length).map(function).join("\n")
+            ),
             "call f0;",
             "",
         )

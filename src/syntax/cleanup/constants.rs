@@ -257,7 +257,18 @@ impl Analysis<'_> {
         Some((index, at))
     }
 
+    fn literal(&self, address: Address, ty: Type) -> Option<u64> {
+        let at = self.facts.value(address.base).known()?.bits.wrapping_add_signed(address.offset);
+        let bytes = self.kernel.literals.iter().find_map(|(start, bytes)| {
+            bytes.get(at.checked_sub(*start)? as usize..)?.get(..ty.bytes() as usize)
+        })?;
+        Some(ty.extend(super::little_endian(bytes)))
+    }
+
     fn load(&mut self, pc: u32, address: Address, ty: Type) -> Value {
+        if let Some(bits) = self.literal(address, ty) {
+            return Value::plain(bits);
+        }
         let Some((depot, at)) = self.follow(address, ty.bytes()) else {
             let from_local = self.facts.value(address.base).may_be_local();
             return Value::Varying { local: ty.bytes() == 8 && (from_local || self.leaked) };

@@ -1,6 +1,6 @@
 //! Makes inlined code small, so that threads have few registers and loops show as spins.
 //!
-//! No step removes, merges, moves or adds a global or shared access, a fence or a barrier that can
+//! No step removes, merges, moves or adds a global or shared access of the source, a fence or a barrier that can
 //! execute. A dependency is lost only where the source itself folds it away. Special registers
 //! stay as they are, so a body suits a grid of any shape.
 
@@ -36,6 +36,8 @@ pub struct Inlined {
     pub code: Code,
     pub registers: usize,
     pub depots: Vec<Depot>,
+    /// The address and bytes of each constant that the compiler, not the source, put in memory.
+    pub literals: Vec<(u64, Vec<u8>)>,
 }
 
 /// Whether values that are never live together may share a register.
@@ -64,6 +66,10 @@ pub fn clean(mut inlined: Inlined, reuse: Reuse) -> Result<Body, Error> {
     jumps::simplify(ops);
     let registers = vec![0; registers::allocate(ops, count, reuse)];
     Ok(Body { code: code.instructions(), registers, register_names: Vec::new(), local_bytes })
+}
+
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
 }
 
 /// Replaces each instruction with those that `expand` appends, and keeps branches on target.

@@ -68,7 +68,7 @@ impl Rewriter<'_> {
 
     fn instruction(&mut self, mut op: Op, emit: &mut dyn FnMut(Op)) {
         let slot = op.access().and_then(|(address, _)| self.facts.slot(address)).map(|slot| slot.1);
-        let pure = matches!(op, Op::Compute { .. }) || slot.is_some();
+        let pure = matches!(op, Op::Compute { .. } | Op::Load { .. });
         if let Some(destination) = op.outputs().next().filter(|_| pure)
             && let Some(known) = self.facts.value(Operand::Register(destination)).known()
         {

@@ -48,6 +48,10 @@ pub(super) fn assemble<'a>(
     let module = inliner.module;
     if let Some(pointer) = assembler.declared(inliner, name.text) {
         indirect(inliner, assembler, pointer.operand(), &passed)
+    } else if name.text.starts_with("_ZN4cuda3std") && name.text.contains("_thread_sleep_for") {
+        // libcu++ asserts that the time fits in 32 bits, which would make every back-off matter.
+        assembler.emit(Op::Sleep { nanoseconds: Operand::Constant(0) });
+        Ok(())
     } else if let Some(callee) = module.functions.get(name.text) {
         if !passed.suits(callee) {
             return Err(

@@ -7,7 +7,7 @@ use super::text::{Module, Routine};
 use crate::program::{
     Access, Address, Error, Memory, Op, Operand, Register, Space, Span, Type, Variable, VariableId,
 };
-use crate::syntax::cleanup::{Depot, Inlined};
+use crate::syntax::cleanup::{Depot, Inlined, little_endian};
 use crate::syntax::cursor::Token;
 use crate::syntax::ptx::assembler::{Assembler, Flavour, Frame};
 use crate::syntax::ptx::item::{Declaration, Location, Position, Storage};
@@ -84,7 +84,15 @@ pub fn inline<'a>(
         if inliner.choices.is_none_or(|count| count == inliner.linker.functions.len()) {
             let Inliner { depots, registers, cooperative, .. } = inliner;
             let code = assembler.finish();
-            return Ok((Inlined { code, registers: registers as usize, depots }, cooperative));
+            return Ok((
+                Inlined {
+                    code,
+                    registers: registers as usize,
+                    depots,
+                    literals: linker.literals(),
+                },
+                cooperative,
+            ));
         }
     }
 }
@@ -97,7 +105,7 @@ impl<'a> Inliner<'_, 'a> {
             let base = self.depot(parameter, true)?;
             let size = 1 << bytes.len().trailing_zeros().min(3);
             for (chunk, offset) in bytes.chunks(size).zip((0..).step_by(size)) {
-                let bits = chunk.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                let bits = little_endian(chunk);
                 assembler.emit(Op::Store {
                     address: Address { base: Operand::Register(base), offset },
                     value: Operand::Constant(bits),

@@ -63,6 +63,17 @@ impl Linker {
         Ok(id)
     }
 
+    /// The constant structures that nvcc keeps under names such as `kernel$6`.
+    pub fn literals(&self) -> Vec<(u64, Vec<u8>)> {
+        let is_literal = |symbol: &str| {
+            let numbered =
+                symbol.rsplit_once('$').is_some_and(|(_, end)| end.parse::<u32>().is_ok());
+            self.compiled_from.is_some() && numbered && !symbol.starts_with('$')
+        };
+        let ids = self.variables.iter().filter(|(symbol, _)| is_literal(symbol)).map(|(_, &id)| id);
+        ids.map(|id| (self.memory.address(id), self.memory.variable(id).initial.clone())).collect()
+    }
+
     pub fn function_address(&mut self, symbol: &str) -> u64 {
         let index = self.functions.iter().position(|known| known == symbol).unwrap_or_else(|| {
             self.functions.push(symbol.into());

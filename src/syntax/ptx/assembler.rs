@@ -245,7 +245,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn check_size(&self, span: Span) -> Result<(), Error> {
-        let message = if self.code.ops.len().max(self.work / 4) > limits::INSTRUCTIONS {
+        let message = if self.code.ops.len().max(self.work / 2) > limits::INSTRUCTIONS {
             limits::too_much_code().message
         } else if self.depth > limits::NESTING {
             format!("calls and blocks nest too deeply: the limit is {} levels", limits::NESTING)
