@@ -31,18 +31,29 @@ pub enum Term {
 
 impl Term {
     /// `None` if a column that it needs is not known.
+    #[inline(always)]
     pub fn value(&self, column: &impl Fn(usize) -> Option<u64>) -> Option<u64> {
         match self {
             Term::Constant(value) => Some(*value),
             Term::Observed(index) => column(*index),
-            Term::Apply(function, ty, terms) => {
-                let mut operands = [0; 3];
-                for (operand, term) in operands.iter_mut().zip(terms) {
-                    *operand = term.value(column)?;
-                }
-                Some(function.apply(*ty, operands))
-            }
+            Term::Apply(function, ty, terms) => Term::apply(*function, *ty, terms, column),
         }
+    }
+
+    fn apply(
+        function: Function,
+        ty: Type,
+        terms: &[Term],
+        column: &impl Fn(usize) -> Option<u64>,
+    ) -> Option<u64> {
+        let mut operands = [0; 3];
+        for (operand, term) in operands.iter_mut().zip(terms) {
+            *operand = term.value(column)?;
+        }
+        Some(match function {
+            Function::Compare(compare) => compare.holds(ty, operands[0], operands[1]).into(),
+            _ => function.apply(ty, operands),
+        })
     }
 }
 

@@ -30,6 +30,10 @@ pub(super) enum Fact {
     Spins(Site),
     /// Something looks at a value that this thread stored after skipping a read.
     Needed(ThreadId),
+    /// Another thread could tell a failed turn of the optimistic update that starts here.
+    Exposed(Site),
+    /// The variable is quiet, and one thread looks at what another wrote after the first choice.
+    PassedOn(VariableId),
 }
 
 /// A run of bytes that every contended access covers whole or not at all.

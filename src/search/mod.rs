@@ -13,6 +13,7 @@ mod plan;
 mod quiet;
 mod relevance;
 mod result;
+mod retry;
 
 use itertools::Itertools;
 
@@ -20,7 +21,7 @@ pub use outcomes::Outcomes;
 pub use result::{Coverage, Exploration, Fault, Finding, Options, Stop, Stuck, Waiting, Witness};
 
 use crate::model::Violation;
-use crate::program::{Cut, Error, Program};
+use crate::program::{Cut, Error, Program, ThreadId};
 use knowledge::Knowledge;
 use pass::{Found, Halt, Pass, Sharing, is_enough, lines_of};
 use plan::Plan;
@@ -47,24 +48,21 @@ enum Goal {
 pub fn explore(program: &Program, options: &Options) -> Result<Exploration, Error> {
     let mut result = Exploration::default();
     let mut spent = 0;
-    let mut goal = match (options.outcomes, &program.condition) {
+    let mut goal = match (options.outcomes && !program.observed.is_empty(), &program.condition) {
         (true, _) => Goal::Outcomes,
         (false, Some(_)) => Goal::Witness,
         (false, None) => Goal::Findings,
     };
     loop {
         let plan = Plan::new(program, options, goal != Goal::Findings || program.filter.is_some());
-        let found = pursue(&plan, goal, &mut spent, &mut result)?;
-        let findings = found.findings.into_iter().map(|(_, finding)| finding);
-        // A later witness of the same lines shows more than a plain race does.
-        let all = findings.chain(std::mem::take(&mut result.findings));
-        result.findings = all.unique_by(|finding| lines_of(program, finding)).collect();
-        result.findings.sort_by_cached_key(|finding| lines_of(program, finding));
-        result.witness = result.witness.or(found.witness.map(|(_, witness)| witness));
-        result.coverage.include(found.coverage);
-        result.executions += found.executions;
-        result.cut = found.cut;
-        result.stopped = is_enough(&plan, result.findings.iter(), result.witness.is_some());
+        let mut found = Found::default();
+        for absent in absences(&plan) {
+            found = pursue(&plan, goal, &absent, &mut spent, &mut result)?;
+            result.include(&plan, &mut found);
+            if result.stopped || found.halt.is_some() {
+                break;
+            }
+        }
         goal = match found.halt.map(|(_, halt)| halt) {
             _ if result.stopped => return Ok(Exploration { cut: None, ..result }),
             Some(Halt::Overflow) => {
@@ -78,12 +76,43 @@ pub fn explore(program: &Program, options: &Options) -> Result<Exploration, Erro
             Some(Halt::Satisfied) if goal == Goal::Witness => Goal::Findings,
             None if found.pruned && found.cut.is_none() => Goal::Findings,
             _ => {
+                if options.outcomes && program.observed.is_empty() && result.coverage.terminates {
+                    found.outcomes.insert(&[]);
+                }
                 return Ok(Exploration {
                     outcomes: found.outcomes.into_sorted(&program.observed),
                     ..result
                 });
             }
         };
+        result.cut = None;
+    }
+}
+
+/// The threads to leave out of each of a series of searches that together find everything.
+fn absences(plan: &Plan) -> Vec<Vec<ThreadId>> {
+    let observers = plan.observers();
+    if observers.len() < 2 {
+        return vec![Vec::new()];
+    }
+    let distinct = observers.iter().unique_by(|thread| plan.twins()[thread.index()]);
+    distinct
+        .map(|present| observers.iter().copied().filter(|other| other != present).collect())
+        .collect()
+}
+
+impl Exploration {
+    fn include(&mut self, plan: &Plan, found: &mut Found) {
+        let lines = |finding: &Finding| lines_of(plan.program, finding);
+        // A later witness of the same lines shows more than a plain race does.
+        let findings =
+            found.findings.drain(..).map(|(_, finding)| finding).chain(self.findings.drain(..));
+        self.findings = findings.unique_by(lines).sorted_by_cached_key(lines).collect();
+        self.witness = self.witness.take().or(found.witness.take().map(|(_, witness)| witness));
+        self.coverage.include(found.coverage);
+        self.executions += found.executions;
+        self.cut = self.cut.or(found.cut);
+        self.stopped = is_enough(plan, self.findings.iter(), self.witness.is_some());
     }
 }
 
@@ -99,13 +128,14 @@ pub fn refute(program: &Program, options: &Options) -> Result<Vec<(Witness, Viol
     };
     let mut plan = Plan::new(program, &options, true);
     plan.refuting = true;
-    Ok(pursue(&plan, Goal::Refutations, &mut 0, &mut Exploration::default())?.refutations)
+    Ok(pursue(&plan, Goal::Refutations, &[], &mut 0, &mut Exploration::default())?.refutations)
 }
 
 /// Runs passes until one learns nothing. What the others find that still holds goes to `result`.
 fn pursue(
     plan: &Plan,
     goal: Goal,
+    absent: &[ThreadId],
     spent: &mut u64,
     result: &mut Exploration,
 ) -> Result<Found, Error> {
@@ -126,6 +156,7 @@ fn pursue(
                 && plan.options.reductions,
 
             spent: *spent,
+            absent,
             sharing: Sharing::default(),
         }
         .run();

@@ -1,11 +1,7 @@
 //! A compact set of outcomes: each value is a small code into its column's domain.
 
-use std::hash::BuildHasher;
-
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
 use itertools::Itertools;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use crate::program::{Compare, Observed};
 
@@ -66,115 +62,193 @@ impl Outcomes {
     }
 }
 
-/// Gathers outcomes in any order, with repeats.
+/// One column of the outcomes being gathered.
+#[derive(Clone, Debug, Default)]
+struct Column {
+    /// The values so far; a code is an index into it.
+    domain: Vec<u64>,
+    codes: FxHashMap<u64, u16>,
+    /// Where its code lies in a row. Earlier columns take higher bits, so rows sort as numbers.
+    word: usize,
+    shift: u32,
+    bits: u32,
+}
+
+impl Column {
+    fn code_in(&self, row: &[u64]) -> u16 {
+        (row[self.word] >> self.shift & ((1 << self.bits) - 1)) as u16
+    }
+}
+
+/// Gathers outcomes in any order, as rows of packed codes. Repeats are dropped by sorting now and
+/// then, which costs less than a look-up for each row.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Gathered {
-    unsorted: Outcomes,
-    /// Codes past the first few of a column, where a scan of the domain would be slow.
-    far_codes: FxHashMap<(usize, u64), u16>,
-    rows: HashTable<(u32, u32)>,
+    columns: Vec<Column>,
+    /// Words in a row; 0 until there is one.
+    width: usize,
+    rows: Vec<u64>,
+    /// The last outcome, from which the next mostly differs in a column or two.
+    last: Vec<u64>,
+    next_sort: usize,
     pub(super) truncated: bool,
 }
 
-const NEAR_CODES: usize = 8;
+const FIRST_SORT: usize = 1 << 19;
 
 impl Gathered {
+    #[inline]
     pub(super) fn insert(&mut self, outcome: &[u64]) {
-        self.unsorted.domains.resize(outcome.len(), Vec::new());
-        let start = self.unsorted.codes.len();
-        for (column, &value) in outcome.iter().enumerate() {
-            let code = self.code(column, value);
-            self.unsorted.codes.push(code);
+        if self.width == 0 {
+            let column = |&value| Column {
+                domain: vec![value],
+                codes: FxHashMap::from_iter([(value, 0)]),
+                ..Column::default()
+            };
+            (self.columns, self.last) = (outcome.iter().map(column).collect(), outcome.to_vec());
+            (self.width, self.rows, self.next_sort) = (1, vec![0], FIRST_SORT);
         }
-        let (known, new) = self.unsorted.codes.split_at(start);
-        let hash = FxBuildHasher.hash_one(new) as u32;
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        let same = |&(other, row): &(u32, u32)| {
-            other == hash && known[row as usize * new.len()..][..new.len()] == *new
-        };
-        if let Entry::Vacant(slot) = self.rows.entry(spread(hash), same, |entry| spread(entry.0)) {
-            self.truncated |= self.unsorted.rows == Outcomes::LIMIT;
-            if !self.truncated {
-                slot.insert((hash, self.unsorted.rows as u32));
-                self.unsorted.rows += 1;
-                return;
+        let mut is_new = false;
+        for (index, &value) in outcome.iter().enumerate() {
+            if self.last[index] == value {
+                continue;
             }
+            if !std::mem::replace(&mut is_new, true) {
+                self.rows.extend_from_within(self.rows.len() - self.width..);
+            }
+            self.last[index] = value;
+            let code = self.columns[index]
+                .codes
+                .get(&value)
+                .copied()
+                .unwrap_or_else(|| self.add_value(index, value));
+            let (column, start) = (&self.columns[index], self.rows.len() - self.width);
+            let row = &mut self.rows[start..];
+            row[column.word] ^= u64::from(column.code_in(row) ^ code) << column.shift;
         }
-        self.unsorted.codes.truncate(start);
+        if self.rows.len() >= self.next_sort {
+            self.drop_repeats();
+        }
     }
 
-    #[inline]
-    fn code(&mut self, column: usize, value: u64) -> u16 {
-        let domain = &mut self.unsorted.domains[column];
-        if let Some(code) = domain.iter().take(NEAR_CODES).position(|&known| known == value) {
-            return code as u16;
-        }
-        *self.far_codes.entry((column, value)).or_insert_with(|| {
-            self.truncated |= domain.len() > usize::from(u16::MAX);
-            if !self.truncated {
-                domain.push(value);
+    #[cold]
+    fn add_value(&mut self, index: usize, value: u64) -> u16 {
+        let column = &mut self.columns[index];
+        let Ok(code) = u16::try_from(column.domain.len()) else {
+            self.truncated = true;
+            return 0;
+        };
+        column.domain.push(value);
+        column.codes.insert(value, code);
+        if u32::from(code) >> column.bits != 0 {
+            let old = self
+                .columns
+                .iter()
+                .map(|&Column { word, shift, bits, .. }| Column {
+                    word,
+                    shift,
+                    bits,
+                    ..Column::default()
+                })
+                .collect_vec();
+            self.columns[index].bits = (2 * old[index].bits).max(1);
+            let (mut word, mut free) = (0, u64::BITS);
+            for column in self.columns.iter_mut().filter(|column| column.bits > 0) {
+                if column.bits > free {
+                    (word, free) = (word + 1, u64::BITS);
+                }
+                free -= column.bits;
+                (column.word, column.shift) = (word, free);
             }
-            domain.len().wrapping_sub(1) as u16
-        })
+            self.repack(word + 1, |index, row| old[index].code_in(row));
+        }
+        code
+    }
+
+    /// Writes every row again, with the code that `code` gives for each column of the old row.
+    fn repack(&mut self, width: usize, code: impl Fn(usize, &[u64]) -> u16) {
+        let mut rows = vec![0; self.rows.len() / self.width * width];
+        for (new, old) in rows.chunks_exact_mut(width).zip(self.rows.chunks_exact(self.width)) {
+            for (index, column) in self.columns.iter().enumerate() {
+                new[column.word] |= u64::from(code(index, old)) << column.shift;
+            }
+        }
+        (self.rows, self.width) = (rows, width);
+    }
+
+    fn sort(&mut self) {
+        if self.width == 1 {
+            self.rows.sort_unstable();
+            self.rows.dedup();
+        } else {
+            self.rows = self
+                .rows
+                .chunks_exact(self.width)
+                .sorted_unstable()
+                .dedup()
+                .flatten()
+                .copied()
+                .collect();
+        }
+        self.truncated |= self.rows.len() / self.width > Outcomes::LIMIT;
+    }
+
+    /// Also finds out whether the outcomes are too many.
+    pub(super) fn drop_repeats(&mut self) {
+        if self.rows.len() < FIRST_SORT {
+            return;
+        }
+        // The last row stays last, since the next is built on it.
+        let last = self.rows[self.rows.len() - self.width..].to_vec();
+        self.sort();
+        self.rows.extend(last);
+        self.next_sort = 2 * self.rows.len() + FIRST_SORT / 2;
     }
 
     pub(super) fn absorb(&mut self, other: Gathered) {
-        if self.unsorted.is_empty() {
+        self.truncated |= other.truncated;
+        if self.width == 0 {
             *self = other;
             return;
         }
         let mut outcome = Vec::new();
-        for row in 0..other.unsorted.rows {
+        for row in other.rows.chunks_exact(other.width.max(1)) {
             outcome.clear();
-            outcome.extend(other.unsorted.values(row));
+            outcome.extend(
+                other.columns.iter().map(|column| column.domain[usize::from(column.code_in(row))]),
+            );
             self.insert(&outcome);
         }
-        self.truncated |= other.truncated;
     }
 
-    pub(super) fn into_sorted(self, columns: &[Observed]) -> Outcomes {
-        let mut all = self.unsorted;
-        let width = all.domains.len();
-        if width == 0 {
-            return all;
+    pub(super) fn into_sorted(mut self, observed: &[Observed]) -> Outcomes {
+        if self.width == 0 {
+            return Outcomes::default();
         }
-        let recodings = all.domains.iter_mut().zip(columns).map(|(domain, column)| {
-            let order = (0..domain.len()).sorted_by(|&a, &b| {
-                let (a, b) = (domain[a], domain[b]);
-                match column.ty {
-                    ty if ty.is_float() => ty.to_float(a).total_cmp(&ty.to_float(b)),
-                    ty => Compare::Gt.holds(ty, a, b).cmp(&Compare::Lt.holds(ty, a, b)),
-                }
-            });
-            let mut recoding = vec![0; domain.len()];
-            let sorted = order.enumerate().map(|(new, old)| {
-                recoding[old] = new as u16;
-                domain[old]
-            });
-            *domain = sorted.collect();
-            (recoding, usize::BITS - domain.len().saturating_sub(1).leading_zeros())
+        let ascending = self.columns.iter().zip(observed).map(|(column, Observed { ty, .. })| {
+            let compare = |&a: &u64, &b: &u64| match *ty {
+                ty if ty.is_float() => ty.to_float(a).total_cmp(&ty.to_float(b)).then(a.cmp(&b)),
+                ty => Compare::Gt.holds(ty, a, b).cmp(&Compare::Lt.holds(ty, a, b)),
+            };
+            column.domain.iter().copied().sorted_unstable_by(compare).collect_vec()
         });
-        let recodings = recodings.collect_vec();
-        // Sorting by as many leading columns as fit in a word rarely has to look at the rest.
-        let mut keys = Vec::with_capacity(all.rows);
-        for (row, codes) in all.codes.chunks_exact_mut(width).enumerate() {
-            let (mut key, mut used) = (0u64, 0);
-            for (code, (recoding, bits)) in codes.iter_mut().zip(&recodings) {
-                *code = recoding[usize::from(*code)];
-                used += bits;
-                if used <= u64::BITS {
-                    key = key << bits | u64::from(*code);
-                }
+        let domains = ascending.collect_vec();
+        for (column, domain) in
+            self.columns.iter().zip(&domains).filter(|(column, domain)| column.domain != **domain)
+        {
+            let mut changes = vec![0; domain.len()];
+            for (new, old) in (0..).zip(domain.iter().map(|value| column.codes[value])) {
+                changes[usize::from(old)] = (new ^ u64::from(old)) << column.shift;
             }
-            keys.push((key, row));
+            for row in self.rows.chunks_exact_mut(self.width) {
+                row[column.word] ^= changes[usize::from(column.code_in(row))];
+            }
         }
-        keys.sort_unstable_by(|a, b| {
-            a.0.cmp(&b.0).then_with(|| all.codes(a.1).cmp(all.codes(b.1)))
-        });
-        let mut codes = Vec::with_capacity(all.codes.len());
-        for (_, row) in keys {
-            codes.extend_from_slice(all.codes(row));
-        }
-        Outcomes { codes, ..all }
+        self.sort();
+        let rows = self.rows.chunks_exact(self.width);
+        let mut codes = Vec::with_capacity(rows.len() * domains.len());
+        rows.clone()
+            .for_each(|row| codes.extend(self.columns.iter().map(|column| column.code_in(row))));
+        Outcomes { domains, codes, rows: rows.len() }
     }
 }

@@ -15,7 +15,7 @@ use super::outcomes::Gathered;
 use super::plan::Plan;
 use super::{Coverage, Fault, Finding, Stop, Witness};
 use crate::model::Violation;
-use crate::program::{Cut, Dialect, Error, FindingKind, Program, Quantifier, Site, Span};
+use crate::program::{Cut, Dialect, Error, FindingKind, Program, Quantifier, Site, Span, ThreadId};
 
 /// How many real choices deep the shared subtrees start.
 pub(super) const SPLIT_DEPTH: u32 = 8;
@@ -87,6 +87,8 @@ pub(super) struct Pass<'a> {
     pub seeks_witness_only: bool,
     /// Work that earlier passes have used.
     pub spent: u64,
+    /// Threads that only read, and are left out of this pass.
+    pub absent: &'a [ThreadId],
     pub sharing: Sharing,
 }
 
@@ -360,6 +362,7 @@ impl Pass<'_> {
                     .map(|halt| (halt, worker.facts)),
             );
         }
+        all.outcomes.drop_repeats();
         halts.extend(
             all.outcomes.truncated.then(|| (((0, 0), Halt::Overflow), FxHashSet::default())),
         );

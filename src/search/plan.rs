@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use super::knowledge::Fact;
 use super::relevance::{Live, Relevance, Use};
+use super::retry::{Retry, retries};
 use crate::program::{
-    Access, AtomicOp, BodyId, Function, Memory, Op, Place, Program, Register, Site, Space, Subject,
-    ThreadId, Warps,
+    Access, AtomicOp, BodyId, Function, Memory, Op, Order, Place, Program, Register, Site, Space,
+    Subject, ThreadId, Warps,
 };
 
 pub(super) struct Plan<'a> {
@@ -31,6 +32,7 @@ pub(super) struct Plan<'a> {
     pub has_meetings: bool,
     observed_registers: FxHashMap<BodyId, Vec<Register>>,
     relevance: Vec<OnceLock<Relevance>>,
+    retries: Vec<OnceLock<Vec<Retry>>>,
     twins: OnceLock<Vec<u32>>,
 }
 
@@ -70,6 +72,7 @@ impl<'a> Plan<'a> {
                 || ops().any(super::relevance::is_meeting),
             observed_registers,
             relevance: program.bodies.iter().map(|_| OnceLock::new()).collect(),
+            retries: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             twins: OnceLock::new(),
         }
     }
@@ -80,6 +83,18 @@ impl<'a> Plan<'a> {
         self.relevance[body.index()].get_or_init(|| {
             Relevance::new(&self.program.bodies[body.index()], self.observed_registers(body))
         })
+    }
+
+    /// The optimistic update that an instruction is part of.
+    #[inline]
+    pub fn retry_at(&self, site: Site) -> Option<Retry> {
+        if !self.has_atomics || !self.options.reductions || self.refuting {
+            return None;
+        }
+        let body = self.program.thread(site.thread).body.index();
+        let all = self.retries[body]
+            .get_or_init(|| retries(&self.program.bodies[body], self.relevance(site.thread)));
+        all.iter().copied().find(|retry| (retry.load..=retry.swap).contains(&site.pc))
     }
 
     pub fn live_at(&self, site: Site) -> &Live {
@@ -162,6 +177,39 @@ impl<'a> Plan<'a> {
             }
         }
         (facts, told && all_constant)
+    }
+
+    /// The threads that only read, if the findings are all that is wanted.
+    ///
+    /// Such a thread can only rule executions out, and a finding involves at most one of them, so
+    /// each can be searched with the others left out.
+    pub fn observers(&self) -> Vec<ThreadId> {
+        let program = self.program;
+        if self.observing
+            || self.has_meetings
+            || !self.options.reductions
+            || program.launches.len() > 1
+        {
+            return Vec::new();
+        }
+        let only_reads = |op: &Op| match *op {
+            Op::Fence { order, .. } => order != Order::Sc,
+            Op::Compute { .. } | Op::Special { .. } | Op::Branch { .. } | Op::Load { .. } => true,
+            _ => matches!(op, Op::Assert { .. } | Op::Sleep { .. } | Op::Exit),
+        };
+        let observes = program
+            .bodies
+            .iter()
+            .map(|body| body.code.iter().all(|i| only_reads(&i.op)))
+            .collect_vec();
+        let is_seated = |thread: &ThreadId| {
+            program.launches[usize::from(program.thread(*thread).launch)].kernel.is_empty()
+        };
+        program
+            .thread_ids()
+            .take_while(is_seated)
+            .filter(|&thread| observes[program.thread(thread).body.index()])
+            .collect()
     }
 
     /// For each thread, the first thread that nothing tells it from.

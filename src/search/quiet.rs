@@ -48,6 +48,8 @@ pub(super) struct Cell {
     pub initialized: bool,
     /// The value came from a read that was skipped.
     pub junk: bool,
+    /// It has been written since the first mark.
+    pub varies: bool,
     /// Two clusters have read it in this launch, so any write conflicts.
     read_widely: bool,
     /// Among the updates: the narrowest scope, and the farthest two threads.
@@ -130,6 +132,7 @@ impl Quiet {
                 initialized: variable.space == Space::Global
                     || (offset as usize) < variable.initial.len(),
                 junk: false,
+                varies: false,
                 read_widely: false,
                 narrowest: Scope::Sys,
                 farthest: Scope::Cta,
@@ -262,6 +265,10 @@ impl Quiet {
 }
 
 impl Cell {
+    pub fn is_updated(&self) -> bool {
+        self.updates != END
+    }
+
     pub fn is_written(&self) -> bool {
         self.write != Stamp::NEVER
     }

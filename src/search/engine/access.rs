@@ -174,6 +174,9 @@ impl Engine<'_> {
         if self.graph.suspects[suspects..].iter().any(|&(a, b)| polls(a) || polls(b)) {
             self.learn(Fact::Suspect(self.knowledge.locations[location as usize].place));
         }
+        if self.plan.has_atomics {
+            self.watch_retries(node, suspects);
+        }
         if let Some(site) = event.site {
             let runner = self.runner_mut(site.thread);
             runner.accesses = runner.accesses.wrapping_add(1);

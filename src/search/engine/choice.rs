@@ -167,7 +167,10 @@ impl Engine<'_> {
         self.list_sources(read);
         let end = self.options.len();
         let note = *self.note(read);
-        let may_be_late = !self.now.hanging && note.waits && self.may_be_served(read);
+        let may_be_late = !self.now.hanging
+            && note.waits
+            && self.load_of_retry(read).is_none()
+            && self.may_be_served(read);
         let branches = end - start + usize::from(may_be_late) > 1;
         let mark = self.mark();
         let mut spun = false;
@@ -188,9 +191,21 @@ impl Engine<'_> {
         Ok(())
     }
 
+    /// For the swap of an optimistic update, the load whose source it shares.
+    #[inline]
+    fn load_of_retry(&self, swap: NodeId) -> Option<NodeId> {
+        let retry = self.retry_of(swap).filter(|retry| retry.swap == self.site_of(swap).pc)?;
+        let load =
+            self.graph.earlier_in_thread(swap).find(|&node| self.site_of(node).pc == retry.load)?;
+        (self.graph.node(load).source != NONE && !self.ghosts.is_active()).then_some(load)
+    }
+
     /// Pushes the sources that are worth trying onto `options`.
     #[inline]
     fn list_sources(&mut self, read: NodeId) {
+        if let Some(load) = self.load_of_retry(read) {
+            return self.options.push(self.graph.node(load).source);
+        }
         let node = self.graph.node(read);
         let (location, is_wide) = (
             node.location,
@@ -223,6 +238,7 @@ impl Engine<'_> {
                 if bytes == access.ty.bytes() { Writes::Given(expected) } else { Writes::Never }
             }
             ref op if op.writes() || self.note(read).signal.is_some() => Writes::Always,
+            _ if self.retry_of(read).is_some() && !self.ghosts.is_active() => Writes::Always,
             _ => Writes::Never,
         }
     }

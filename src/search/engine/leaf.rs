@@ -174,6 +174,7 @@ impl Engine<'_> {
                     if cell.junk {
                         self.learn(Fact::Needed(cell.write.site.thread));
                     }
+                    self.pass_on(&cell, here);
                     (cell.value.into(), here.offset / slot.bytes * slot.bytes, slot.bytes)
                 }
             };

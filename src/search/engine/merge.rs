@@ -50,13 +50,17 @@ impl Merger {
 }
 
 impl Engine<'_> {
+    pub(super) fn can_merge(&self) -> bool {
+        self.plan.has_atomics
+            && self.plan.options.reductions
+            && (3..=MAX_THREADS).contains(&self.runners.len())
+    }
+
     #[inline]
     pub(super) fn may_merge(&self) -> bool {
         let merger = &self.merger;
-        self.plan.has_atomics
-            && self.plan.options.reductions
+        self.can_merge()
             && merger.recorded < TRIAL_RECORDS + merger.hits * RECORDS_FOR_A_HIT
-            && self.runners.len() <= MAX_THREADS
             && self.now.exited > 1
             && self.now.started as usize == self.runners.len()
             && self.plan.options.warps == Warps::Independent

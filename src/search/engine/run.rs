@@ -60,6 +60,9 @@ impl Engine<'_> {
             let runner = self.runner_mut(thread);
             (runner.frame, runner.position) = (frame, position);
             self.wake(thread);
+            if self.pass.absent.binary_search(&thread).is_ok() {
+                self.runner_mut(thread).pc = self.program.body_of(thread).code.len() as u32;
+            }
         }
         true
     }

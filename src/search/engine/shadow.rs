@@ -5,7 +5,7 @@ use super::{Engine, Status, digest};
 use crate::model::{Action, Edge, Event, Execution, Footprint};
 use crate::program::{Op, Place, Placement, Program, Proxy, Scope, Site, Space, ThreadId};
 use crate::search::knowledge::Fact;
-use crate::search::quiet::{Slot, Stamp, Touch, Viewer};
+use crate::search::quiet::{Cell, Slot, Stamp, Touch, Viewer};
 use crate::search::{Fault, Witness};
 
 /// How often a thread may read one place, changing nothing, before that counts as polling.
@@ -94,13 +94,15 @@ impl Engine<'_> {
                 let cell = self.quiet.cell_mut(slot);
                 cell.value ^= low_bytes((old ^ new) << shift >> position, slot.bytes) as u32;
                 changed |= !cell.initialized;
-                (cell.initialized, cell.junk) = (true, junk);
+                (cell.initialized, cell.junk, cell.varies) = (true, junk, self.level > 0);
             }
         }
         let name = digest_place(request.place);
         if changed {
             let change = digest(&[name, new]).wrapping_sub(digest(&[name, old]));
-            self.now.history = self.now.history.wrapping_add(change);
+            if self.level > 0 && self.knowledge.knows(Fact::PassedOn(request.place.variable)) {
+                self.now.history = self.now.history.wrapping_add(change);
+            }
             let runner = self.runner_mut(site.thread);
             runner.effects = runner.effects.wrapping_add(change);
             runner.polling = Polling::default();
@@ -120,6 +122,9 @@ impl Engine<'_> {
                 self.learn(Fact::Contended(request.place, request.bytes()));
             } else if cell.junk && reads {
                 self.learn(Fact::Needed(cell.write.site.thread));
+            } else if reads && (cell.write.site.thread != request.site.thread || cell.is_updated())
+            {
+                self.pass_on(&cell, request.place);
             }
         }
         if reads
@@ -129,6 +134,13 @@ impl Engine<'_> {
             self.fault(Fault::Uninitialized(request.place, None), request.site, None);
         }
         low_bytes(value >> (8 * (request.place.offset % slot.bytes)), request.bytes())
+    }
+
+    /// Values that nobody else looks at are left out of a state's name, so that more states merge.
+    pub(super) fn pass_on(&mut self, cell: &Cell, place: Place) {
+        if cell.varies && self.can_merge() {
+            self.learn(Fact::PassedOn(place.variable));
+        }
     }
 
     /// Enters an access in the shadow. `values` are those before and after it.

@@ -8,6 +8,7 @@ use super::{Engine, Status, digest};
 use crate::program::{Cut, Op, Register, Site, Space, Special, ThreadId};
 use crate::search::graph::{LocationId, NONE, NodeId};
 use crate::search::knowledge::Fact;
+use crate::search::retry::Retry;
 
 /// The most turns of a counting spin that are run to see where it ends.
 const MAX_COUNT: u64 = 1 << 25;
@@ -68,6 +69,34 @@ impl<'a> Engine<'a> {
         self.words.extend(live.iter().map(|register| frame[register.index()]));
         self.words.extend_from_slice(&frame[self.program.body_of(thread).registers.len()..]);
         digest(&self.words) | 1
+    }
+
+    /// The optimistic update that a read belongs to, if its failed turns can be left out.
+    #[inline]
+    pub(super) fn retry_of(&self, read: NodeId) -> Option<Retry> {
+        let site = self.site_of(read);
+        let retry = self.plan.retry_at(site)?;
+        let is_whole = self.graph.event(read).footprint()?.extent.1
+            == self.knowledge.locations[self.graph.node(read).location as usize].bytes;
+        (is_whole && !self.knowledge.knows(Fact::Exposed(Site { pc: retry.load, ..site })))
+            .then_some(retry)
+    }
+
+    /// A failed turn shows if one of its accesses can race, or it stores where others have been.
+    pub(super) fn watch_retries(&mut self, node: NodeId, first_suspect: usize) {
+        let (site, location) = (self.site_of(node), self.graph.location_of(node));
+        let is_other = |&other: &NodeId| self.site_of(other).thread != site.thread;
+        let reuses = matches!(self.op(site), Op::Store { .. })
+            && self.plan.retry_at(site).is_some()
+            && location.reads.iter().chain(&location.writes).any(is_other);
+        let racing = self.graph.suspects[first_suspect..].iter().flat_map(|&(a, b)| [a, b]);
+        let start =
+            |site: Site| self.plan.retry_at(site).map(|retry| Site { pc: retry.load, ..site });
+        let exposed = racing
+            .chain(reuses.then_some(node))
+            .filter_map(|node| start(self.site_of(node)))
+            .collect_vec();
+        exposed.into_iter().for_each(|start| self.learn(Fact::Exposed(start)));
     }
 
     /// Stops the thread if its loop has been at this location as often as the pass allows.
@@ -225,6 +254,10 @@ impl<'a> Engine<'a> {
             ));
         }
         let keep = may_race && self.plan.options.races && !self.now.kept_turn;
+        if keep {
+            // The turn that follows is not to be taken for a repeat of this one.
+            self.count_effect(thread);
+        }
         self.now.kept_turn |= keep;
         self.now.dead |= !keep;
         keep
@@ -272,7 +305,7 @@ impl<'a> Engine<'a> {
         let mut next = registers.clone();
         let Some(first) = self.replay_turn(site, &values, &mut next, true) else { return };
         let only_counts =
-            live.iter().all(|r| counters.contains(r) || next[r.index()] == registers[r.index()]);
+            live.iter().all(|r| counters.contains(r) != (next[r.index()] == registers[r.index()]));
         let escapes =
             |&pc: &u32| self.live_registers(thread, pc, exact).iter().any(|r| counters.contains(r));
         if !only_counts || first.exits.iter().any(escapes) {
@@ -286,7 +319,12 @@ impl<'a> Engine<'a> {
             .collect_vec();
         let key = digest(&key);
         if !self.shortcuts.contains_key(&key) {
-            let ends = (0..MAX_COUNT).any(|_| {
+            let has_time =
+                |turn: &u64| turn % 4096 != 0 || self.plan.options.budget.spent().is_none();
+            let ends = (0..MAX_COUNT).take_while(has_time).any(|_| {
+                if counters.iter().all(|r| next[r.index()] == registers[r.index()]) {
+                    return true;
+                }
                 registers.clone_from(&next);
                 self.replay_turn(site, &values, &mut next, false)
                     .is_none_or(|turn| turn.path != first.path)

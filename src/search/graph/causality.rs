@@ -84,8 +84,8 @@ impl Graph {
         }
     }
 
-    /// Recomputes the writes that precede an access in causality, and says whether there are more.
-    pub(super) fn refresh_seen(&mut self, access: NodeId) -> bool {
+    /// Recomputes the writes that precede an access in causality.
+    pub(super) fn refresh_seen(&mut self, access: NodeId) {
         let mut row = self.scratch();
         let location = self.location_of(access);
         let mut missing = 0;
@@ -107,9 +107,8 @@ impl Graph {
                     self.strong_source(read).map_or(NONE, |write| self.node(write).atomic_read);
             }
         }
-        let grew = self.seen.extend(access, &row) > 0;
+        self.seen.extend(access, &row);
         self.recycle(row);
-        grew
     }
 
     /// Synchronises a new tail with whatever its thread's earlier reads observed.
@@ -170,16 +169,18 @@ impl Graph {
             let done = self.links.iter().filter(|link| link.1 == a && link.2 == Edge::Completion);
             done.for_each(|link| rows::set(&mut past, link.0));
         } else {
-            past.copy_from_slice(self.before.row(a));
+            rows::unite(&mut past, self.before.row(a));
         }
         rows::set(&mut past, a);
         let closes_cycle = rows::has(&past, b);
         if self.before.extend(b, &past) > 0 {
             self.past_grew(b, between_fences);
-            for later in 0..self.nodes.len() as u32 {
-                if self.precedes(b, later) && self.before.extend(later, &past) > 0 {
+            let mut from = 0;
+            while let Some(later) = self.before.next_after(b, from) {
+                if self.before.extend(later, &past) > 0 {
                     self.past_grew(later, between_fences);
                 }
+                from = later + 1;
             }
         }
         self.recycle(past);

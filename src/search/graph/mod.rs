@@ -235,7 +235,8 @@ impl Graph {
     fn scratch(&mut self) -> Vec<u64> {
         let mut row = self.spare_rows.pop().unwrap_or_default();
         row.clear();
-        row.resize(self.before.stride(), 0);
+        // A push or two is quicker than a call to clear memory.
+        (0..self.before.stride()).for_each(|_| row.push(0));
         row
     }
 
@@ -262,22 +263,13 @@ impl Graph {
         self.coherence.push();
         self.fence_bits.resize(self.before.stride(), 0);
         if position.cursor != NONE {
-            self.inherit(id, position.cursor);
+            self.before.inherit(position.cursor);
             if position.cursor != previous {
                 let kind = if event.asynchronous { Edge::Issue } else { Edge::Barrier };
                 self.links.push((position.cursor, id, kind));
             }
         }
         id
-    }
-
-    /// Puts `earlier` and its past before the newest node.
-    fn inherit(&mut self, newest: NodeId, earlier: NodeId) {
-        let mut row = self.scratch();
-        row.copy_from_slice(self.before.row(earlier));
-        rows::set(&mut row, earlier);
-        self.before.extend(newest, &row);
-        self.recycle(row);
     }
 
     /// Puts the `done` events before the newest node, without their own past.
@@ -325,7 +317,7 @@ impl Graph {
         }
         let id = self.append(event, NONE, Position::at(NONE));
         for &arrival in arrivals.iter() {
-            self.inherit(id, arrival);
+            self.before.inherit(arrival);
             self.links.push((arrival, id, Edge::Barrier));
         }
         self.complete(id, done);
@@ -362,8 +354,11 @@ impl Graph {
         if self.model.ends_acquire_pattern(&event) {
             self.acquire_earlier_reads(id);
         }
-        self.refresh_seen(id);
-        self.compare_with_earlier(id);
+        let earlier = &self.locations[location as usize];
+        if !earlier.writes.is_empty() || !earlier.reads.is_empty() {
+            self.refresh_seen(id);
+            self.compare_with_earlier(id);
+        }
         self.counts.irregular += u32::from(self.is_irregular(location) && !was_irregular);
         let list = &mut self.locations[location as usize];
         if event.is_write() {

@@ -68,13 +68,24 @@ impl Rows {
         self.word(b, a as usize / 64) >> (a % 64) & 1 == 1
     }
 
+    /// The first node from `from` on that `a` is related to.
+    #[inline]
+    pub fn next_after(&self, a: u32, from: u32) -> Option<u32> {
+        let column = self.words.get(from as usize * self.stride + a as usize / 64..)?;
+        column
+            .iter()
+            .step_by(self.stride)
+            .position(|word| word >> (a % 64) & 1 == 1)
+            .map(|skipped| from + skipped as u32)
+    }
+
     /// Adds an empty row, and a column for it.
     #[inline]
     pub fn push(&mut self) {
         if self.rows as usize == self.stride * 64 {
             self.widen();
         }
-        self.words.resize(self.words.len() + self.stride, 0);
+        (0..self.stride).for_each(|_| self.words.push(0));
         self.rows += 1;
     }
 
@@ -103,6 +114,25 @@ impl Rows {
             }
         }
         added
+    }
+
+    /// Relates `earlier`, and all that is related to it, to the newest row.
+    #[inline]
+    pub fn inherit(&mut self, earlier: u32) {
+        let (old, new) = self.words.split_at_mut((self.rows as usize - 1) * self.stride);
+        unite(new, &old[earlier as usize * self.stride..]);
+        set(new, earlier);
+    }
+
+    /// Whether the row of `later` is exactly that of `earlier`, and `earlier` itself.
+    #[inline]
+    pub fn succeeds(&self, earlier: u32, later: u32) -> bool {
+        let bit = |index: usize| u64::from(index == earlier as usize / 64) << (earlier % 64);
+        self.row(earlier)
+            .iter()
+            .zip(self.row(later))
+            .enumerate()
+            .all(|(index, (a, b))| a | bit(index) == *b)
     }
 
     #[inline]

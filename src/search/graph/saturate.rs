@@ -132,7 +132,10 @@ impl Graph {
             return Ok(());
         };
         let (source, location) = (read.source, read.location as usize);
-        if source == NONE {
+        let is_next = source < INITIAL
+            && self.counts.open_writes == 0
+            && self.coherence.succeeds(source, write);
+        if source == NONE || is_next {
             return Ok(());
         }
         for position in (0..self.locations[location].writes.len()).rev() {
@@ -163,7 +166,7 @@ impl Graph {
         }
         require(a != b && !self.overwrites(b, a) && !self.finals.contains(&a))?;
         let mut earlier = self.scratch();
-        earlier.copy_from_slice(self.coherence.row(a));
+        rows::unite(&mut earlier, self.coherence.row(a));
         rows::set(&mut earlier, a);
         let location = self.node(a).location;
         for &write in &self.locations[location as usize].writes {
@@ -216,7 +219,7 @@ impl Graph {
             reads
                 .filter(|&&read| self.node(read).source == write)
                 .for_each(|&read| rows::set(&mut readers, read));
-            earlier.copy_from_slice(self.before.row(write));
+            rows::unite(&mut earlier, self.before.row(write));
             self.separate(readers, earlier)?;
         }
         Ok(())
