@@ -32,6 +32,8 @@ pub(super) enum Fact {
     Needed(ThreadId),
     /// Another thread could tell a failed turn of the optimistic update that starts here.
     Exposed(Site),
+    /// The order of the updates of this mbarrier can make a difference.
+    OrderMatters(Place),
     /// The variable is quiet, and one thread looks at what another wrote after the first choice.
     PassedOn(VariableId),
 }

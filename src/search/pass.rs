@@ -21,6 +21,8 @@ use crate::program::{Cut, Dialect, Error, FindingKind, Program, Quantifier, Site
 pub(super) const SPLIT_DEPTH: u32 = 8;
 /// A pass is shared out only if one worker has not finished it with this much work.
 const SOLO_WORK: u64 = 1 << 14;
+/// Nor if states merge this often, since workers would each explore the same ones.
+const WORK_FOR_A_MERGE: u64 = 1 << 8;
 const WORK_BETWEEN_LOOKS: u64 = 1 << 10;
 /// Once a pass is known to be wrong, it goes on this long at most to learn more.
 const DOOMED_WORK: u64 = 1 << 24;
@@ -62,6 +64,8 @@ pub(super) struct Found {
     pub executions: u64,
     /// Branches were left out because they could not witness the condition.
     pub pruned: bool,
+    /// States that were skipped because they had been seen.
+    pub merges: u64,
     pub work: u64,
     pub next_look: u64,
     pub halt: Option<(Order, Halt)>,
@@ -248,7 +252,7 @@ impl Pass<'_> {
 
     /// Whether a state at this depth may be skipped because this worker has seen it.
     pub fn may_skip(&self, depth: u32) -> bool {
-        depth >= SPLIT_DEPTH
+        !self.sharing.is_on || depth >= SPLIT_DEPTH
     }
 
     /// Ends a worker that has met a limit, or that others have left behind.
@@ -256,7 +260,10 @@ impl Pass<'_> {
     pub fn look(&self, found: &mut Found, bytes: usize) -> Result<(), Halt> {
         let options = self.plan.options;
         found.next_look = found.work + WORK_BETWEEN_LOOKS;
-        let is_shareable = self.sharing.is_probe && found.work > SOLO_WORK && found.stretch > 1;
+        let is_shareable = self.sharing.is_probe
+            && found.work > SOLO_WORK
+            && found.stretch > 1
+            && found.merges < found.work / WORK_FOR_A_MERGE;
         let is_past_end = found.doomed.map_or(found.stretch, |(order, _)| order.0)
             > !self.sharing.end.load(Relaxed);
         let cut = options.budget.spent().or((bytes > MAX_BYTES).then_some(Cut::Memory));

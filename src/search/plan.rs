@@ -27,6 +27,7 @@ pub(super) struct Plan<'a> {
     pub has_non_coherent_loads: bool,
     pub has_copies: bool,
     pub has_atomics: bool,
+    pub has_mbarriers: bool,
     pub has_shared: bool,
     /// Whether a thread can wait for another to arrive or to exit.
     pub has_meetings: bool,
@@ -70,6 +71,7 @@ impl<'a> Plan<'a> {
                 .any(|variable| variable.space == Space::Shared),
             has_meetings: options.warps == Warps::Lockstep
                 || ops().any(super::relevance::is_meeting),
+            has_mbarriers: ops().any(|op| matches!(op, Op::MbarrierInit { .. })),
             observed_registers,
             relevance: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             retries: program.bodies.iter().map(|_| OnceLock::new()).collect(),

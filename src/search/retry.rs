@@ -139,5 +139,5 @@ fn retry_from(body: &Body, relevance: &Relevance, load: u32) -> Option<Retry> {
 
 /// Whether going through `ty` keeps every bit of a value that was loaded as `loaded`.
 fn keeps(ty: Type, loaded: Type) -> bool {
-    !ty.is_float() && ty.bytes() == loaded.bytes()
+    !ty.is_float() && ty.bytes() >= loaded.bytes()
 }

@@ -237,7 +237,8 @@ impl Engine<'_> {
     pub(super) fn take(&mut self, read: NodeId, source: NodeId) {
         let (site, location) = (self.site_of(read), self.graph.node(read).location);
         let (op, value) = (self.op(site), self.graph.value(location, source));
-        if op.writes() || self.note(read).signal.is_some() {
+        let is_phased = self.is_phased_update(read);
+        if (op.writes() || self.note(read).signal.is_some()) && !is_phased {
             self.find_late_writes(read);
         }
         if let Op::MbarrierWait { access, .. } = op {
@@ -260,7 +261,13 @@ impl Engine<'_> {
                 None,
             );
         }
+        let write = self.graph.nodes.len() as NodeId;
         self.deliver(read, value);
+        if is_phased
+            && self.graph.nodes.get(write as usize).is_some_and(|node| node.atomic_read == read)
+        {
+            self.check_phase(read, write);
+        }
     }
 
     /// The place of a read, if its initial bytes are no value.
@@ -351,7 +358,7 @@ impl Engine<'_> {
     }
 
     /// Learns of each read that has had its choice, and could have waited for this write or atomic.
-    fn find_late_writes(&mut self, writer: NodeId) {
+    pub(super) fn find_late_writes(&mut self, writer: NodeId) {
         let location = self.graph.node(writer).location;
         let (place, site) =
             (self.knowledge.locations[location as usize].place, self.site_of(writer));
@@ -361,7 +368,7 @@ impl Engine<'_> {
             let own =
                 self.site_of(read).thread == site.thread && !self.graph.event(read).asynchronous;
             let follows = self.graph.ordered(read, writer) && (own || !self.graph.lenient);
-            if self.graph.node(read).source == NONE || follows {
+            if self.graph.node(read).source == NONE || follows || self.is_phased_update(read) {
                 continue;
             }
             any = true;

@@ -113,6 +113,7 @@ impl Engine<'_> {
             self.now.oldest += 1;
         }
         let (older, newer) = self.pending.split_at(fresh);
+        let mut best: Option<(usize, NodeId)> = None;
         for &read in newer
             .iter()
             .chain(older.get(self.now.oldest..).unwrap_or_default())
@@ -127,13 +128,20 @@ impl Engine<'_> {
                     .last()
                     .is_some_and(|&newest| newest >= note.offered)
             {
-                return Next::Read(read);
-            }
-            if !note.spins && !self.may_be_served(read) {
+                // Work in hand is finished before more is begun, and begun evenly among locations.
+                let is_first = self.can_merge() && self.graph.node(read).previous == NONE;
+                if !is_first {
+                    return Next::Read(read);
+                }
+                best = best
+                    .into_iter()
+                    .chain([(self.graph.location_of(read).writes.len(), read)])
+                    .min();
+            } else if !note.spins && !self.may_be_served(read) {
                 return Next::DeadEnd;
             }
         }
-        Next::Stuck
+        best.map_or(Next::Stuck, |(_, read)| Next::Read(read))
     }
 
     /// Whether some thread may still make a late write to the read's location.
@@ -170,6 +178,7 @@ impl Engine<'_> {
         let may_be_late = !self.now.hanging
             && note.waits
             && self.load_of_retry(read).is_none()
+            && !self.is_phased_update(read)
             && self.may_be_served(read);
         let branches = end - start + usize::from(may_be_late) > 1;
         let mark = self.mark();
@@ -222,6 +231,9 @@ impl Engine<'_> {
                     || self.ghosts.is_active() && self.is_refused(read, *source)
             };
             options.extract_if(start.., unfit).for_each(drop);
+        }
+        if self.is_phased(read) {
+            self.thin_phased_sources(read, &mut options, start);
         }
         self.options = options;
     }

@@ -47,6 +47,9 @@ impl Finals {
 
 impl Engine<'_> {
     pub(super) fn leaf(&mut self) -> Result<(), Halt> {
+        if self.plan.has_mbarriers && self.graph.sc_fences().len() > 1 {
+            self.check_phases_against_fences();
+        }
         self.found.check_assumptions()?;
         if !self.promises_are_kept() || !self.labels_agree() {
             return Ok(());

@@ -27,7 +27,6 @@ pub(super) struct Merger {
     /// Reads, in a state, and values that make them spin at once with nothing to keep.
     pub futile: FxHashSet<(Site, u64, u64)>,
     recorded: u64,
-    hits: u64,
     /// When each node's value was last looked at.
     consulted: Vec<u64>,
     time: u64,
@@ -60,7 +59,7 @@ impl Engine<'_> {
     pub(super) fn may_merge(&self) -> bool {
         let merger = &self.merger;
         self.can_merge()
-            && merger.recorded < TRIAL_RECORDS + merger.hits * RECORDS_FOR_A_HIT
+            && merger.recorded < TRIAL_RECORDS + self.found.merges * RECORDS_FOR_A_HIT
             && self.now.exited > 1
             && self.now.started as usize == self.runners.len()
             && self.plan.options.warps == Warps::Independent
@@ -87,7 +86,7 @@ impl Engine<'_> {
             .map(|record| record.0.clone());
         // Workers must agree on the subtrees that they share out, whatever each has seen.
         if let Some(writes) = seen.filter(|_| self.pass.may_skip(self.now.depth)) {
-            self.merger.hits += 1;
+            self.found.merges += 1;
             writes.iter().for_each(|&index| self.merger.consult(order[index as usize]));
             return Ok(());
         }

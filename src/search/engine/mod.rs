@@ -7,10 +7,12 @@ mod access;
 mod ahead;
 mod choice;
 mod copy;
+mod counting;
 mod labelled;
 mod leaf;
 mod meeting;
 mod merge;
+mod phases;
 mod run;
 mod shadow;
 mod spin;
@@ -168,7 +170,7 @@ pub(super) struct Engine<'a> {
     ahead: Option<Box<ahead::Ahead>>,
     merger: merge::Merger,
     finals: leaf::Finals,
-    shortcuts: spin::Shortcuts,
+    shortcuts: counting::Shortcuts,
     /// The current mark's number; 0 until the first.
     level: u64,
     saved_runners: Vec<(ThreadId, Runner)>,
@@ -236,7 +238,7 @@ impl<'a> Engine<'a> {
             ahead: None,
             merger: merge::Merger::default(),
             finals: leaf::Finals::new(plan, knowledge),
-            shortcuts: spin::Shortcuts::default(),
+            shortcuts: counting::Shortcuts::default(),
             level: 0,
             saved_runners: Vec::new(),
             saved_registers: Vec::new(),

@@ -228,7 +228,12 @@ impl Engine<'_> {
             return 0;
         }
         self.found.coverage.reads_clock = true;
-        u64::from(*self.runner_mut(site.thread).time.get_or_insert(0)) * (1 << 50 | 1 << 29)
+        self.runner_mut(site.thread).time.get_or_insert(0);
+        self.clock_of(site.thread)
+    }
+
+    pub(super) fn clock_of(&self, thread: ThreadId) -> u64 {
+        u64::from(self.runner(thread).time.unwrap_or(0)) * (1 << 50 | 1 << 29)
     }
 
     pub(super) fn let_time_pass(&mut self, thread: ThreadId) -> bool {

@@ -2,18 +2,12 @@
 //! search prunes it and lets the read wait for a value that gets the thread out.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 use super::{Engine, Status, digest};
-use crate::program::{Cut, Op, Register, Site, Space, Special, ThreadId};
+use crate::program::{Cut, Op, Register, Site, Space, ThreadId};
 use crate::search::graph::{LocationId, NONE, NodeId};
 use crate::search::knowledge::Fact;
 use crate::search::retry::Retry;
-
-/// The most turns of a counting spin that are run to see where it ends.
-const MAX_COUNT: u64 = 1 << 25;
-/// The longest turn of a counting spin, in instructions.
-const MAX_TURN: usize = 4096;
 
 /// A thread's state when it issued a read in a loop.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,10 +17,12 @@ pub(super) struct Turn {
     /// That of its whole cluster, if the loop holds a meeting; 0 until the read's first choice.
     pub group_state: u64,
     effects: u64,
+    /// A digest of its local memory.
+    pub local: u64,
     accesses: u32,
     meetings: u32,
     /// Where its live registers are in `Engine::turns`.
-    registers: u32,
+    pub registers: u32,
 }
 
 impl Turn {
@@ -35,30 +31,25 @@ impl Turn {
     }
 }
 
-/// The registers at the last turn of each counting spin that has been run.
-pub(super) type Shortcuts = FxHashMap<u64, Option<Vec<u64>>>;
-
-/// What one turn does, when its reads give known values.
-#[derive(Default)]
-struct Trace {
-    /// The branches taken and the accesses made.
-    path: u64,
-    /// The ways out that a loaded value decides.
-    exits: Vec<u32>,
-}
-
 impl<'a> Engine<'a> {
     /// Without `exact`, those that only reach the values of plain stores are left out.
-    fn live_registers(&self, thread: ThreadId, pc: u32, exact: bool) -> &'a [Register] {
+    pub(super) fn live_registers(&self, thread: ThreadId, pc: u32, exact: bool) -> &'a [Register] {
         let live = self.plan.live_at(Site { thread, pc });
         if exact { &live.all } else { &live.needed }
+    }
+
+    pub(super) fn local_digest(&self, thread: ThreadId) -> u64 {
+        digest(
+            &self.frame(thread)
+                [self.program.body_of(thread).registers.len()..self.frame_words(thread)],
+        )
     }
 
     /// A digest of all that decides what a thread will do.
     pub(super) fn state_of(&mut self, thread: ThreadId, exact: bool) -> u64 {
         let runner = &self.runners[thread.index()];
         let live = self.live_registers(thread, runner.pc, exact);
-        let frame = &self.registers[runner.frame..][..self.frame_words(thread)];
+        let (frame, local) = (&self.registers[runner.frame..], self.local_digest(thread));
         self.words.clear();
         self.words.extend([
             runner.pc.into(),
@@ -67,7 +58,7 @@ impl<'a> Engine<'a> {
             runner.copying.bytes(),
         ]);
         self.words.extend(live.iter().map(|register| frame[register.index()]));
-        self.words.extend_from_slice(&frame[self.program.body_of(thread).registers.len()..]);
+        self.words.push(local);
         digest(&self.words) | 1
     }
 
@@ -135,12 +126,12 @@ impl<'a> Engine<'a> {
         };
         let mut earlier = reads.filter(alike).peekable();
         let latest = earlier.peek().copied();
-        if let Some(start) = earlier.find(|&read| self.note(read).turn.state == state) {
-            if !self.spin(start, &[thread]) {
-                return None;
-            }
-        } else if let Some(start) = latest {
-            self.skip_counted_turns(start, exact);
+        let repeated = earlier.find(|&read| self.note(read).turn.state == state);
+        if let Some(start) =
+            repeated.or_else(|| latest.filter(|&start| self.counts_for_ever(start, exact)))
+            && !self.spin(start, &[thread])
+        {
+            return None;
         }
         if self.runner(thread).status != Status::Ready || self.is_past_bound(site, location, false)
         {
@@ -156,6 +147,7 @@ impl<'a> Engine<'a> {
             state,
             group_state: 0,
             effects: runner.effects,
+            local: self.local_digest(thread),
             accesses: runner.accesses,
             meetings,
             registers,
@@ -261,166 +253,5 @@ impl<'a> Engine<'a> {
         self.now.kept_turn |= keep;
         self.now.dead |= !keep;
         keep
-    }
-
-    /// If the turn since `start` changed only a poll counter, runs on to the last such turn.
-    ///
-    /// Leaving at a count in between is no different from leaving at once, as long as the counter
-    /// is dead on each way out that a loaded value opens.
-    fn skip_counted_turns(&mut self, start: NodeId, exact: bool) {
-        let site = self.site_of(start);
-        let thread = site.thread;
-        let body = self.program.body_of(thread);
-        let live = self.live_registers(thread, site.pc, exact);
-        let mut registers = self.frame(thread)[..body.registers.len()].to_vec();
-        let saved = &self.turns[self.note(start).turn.registers as usize..];
-        let counters = live
-            .iter()
-            .zip(saved)
-            .filter(|(register, old)| registers[register.index()] != **old)
-            .map(|(&register, _)| register)
-            .collect_vec();
-        let last = self.runner(thread).position.last;
-        let turn = std::iter::once(last)
-            .chain(self.graph.earlier_in_thread(last))
-            .take_while(|&node| node >= start);
-        let value = |read: NodeId| match self.graph.node(read) {
-            node if node.source == NONE => self.note(read).open.then_some(0),
-            node => node
-                .event
-                .footprint()
-                .filter(|f| f.extent.1 == self.knowledge.locations[node.location as usize].bytes)
-                .map(|_| self.graph.value(node.location, node.source)),
-        };
-        let reads = turn.filter(|&node| self.graph.event(node).is_read());
-        let Some(values) = reads
-            .map(|read| Some((self.site_of(read).pc, value(read)?)))
-            .collect::<Option<Vec<_>>>()
-        else {
-            return;
-        };
-        if counters.is_empty() || body.local_bytes > 0 && !self.keeps_local_memory(site) {
-            return;
-        }
-        let mut next = registers.clone();
-        let Some(first) = self.replay_turn(site, &values, &mut next, true) else { return };
-        let only_counts =
-            live.iter().all(|r| counters.contains(r) != (next[r.index()] == registers[r.index()]));
-        let escapes =
-            |&pc: &u32| self.live_registers(thread, pc, exact).iter().any(|r| counters.contains(r));
-        if !only_counts || first.exits.iter().any(escapes) {
-            return;
-        }
-        let shape = [self.program.thread(thread).body.0.into(), site.pc.into(), first.path];
-        let key = shape
-            .into_iter()
-            .chain(values.iter().map(|value| value.1))
-            .chain(live.iter().map(|r| registers[r.index()]))
-            .collect_vec();
-        let key = digest(&key);
-        if !self.shortcuts.contains_key(&key) {
-            let has_time =
-                |turn: &u64| turn % 4096 != 0 || self.plan.options.budget.spent().is_none();
-            let ends = (0..MAX_COUNT).take_while(has_time).any(|_| {
-                if counters.iter().all(|r| next[r.index()] == registers[r.index()]) {
-                    return true;
-                }
-                registers.clone_from(&next);
-                self.replay_turn(site, &values, &mut next, false)
-                    .is_none_or(|turn| turn.path != first.path)
-            });
-            self.shortcuts.insert(key, ends.then_some(registers));
-        }
-        let Some(end) = self.shortcuts[&key].clone() else {
-            return self.give_up(thread, Cut::Loop(site));
-        };
-        live.iter().for_each(|&register| self.assign(thread, register, end[register.index()]));
-        self.found.coverage.spins = true;
-        self.count_effect(thread);
-    }
-
-    /// Whether the loop has no store, so that its turns cannot differ in local memory.
-    fn keeps_local_memory(&self, site: Site) -> bool {
-        let flow = &self.plan.relevance(site.thread).flow;
-        let code = (0..).zip(&self.program.body_of(site.thread).code);
-        !code
-            .filter(|(pc, _)| flow.loop_at(*pc) == flow.loop_at(site.pc))
-            .any(|(_, i)| matches!(i.op, Op::Store { .. }))
-    }
-
-    /// Runs one turn on `registers` alone. `None` if it leaves the loop or has any effect.
-    fn replay_turn(
-        &self,
-        start: Site,
-        values: &[(u32, u64)],
-        registers: &mut [u64],
-        find_exits: bool,
-    ) -> Option<Trace> {
-        let code = &self.program.body_of(start.thread).code;
-        let mut loaded = vec![false; if find_exits { registers.len() } else { 0 }];
-        let (mut trace, mut pc) = (Trace::default(), start.pc);
-        for _ in 0..MAX_TURN {
-            let op = &code.get(pc as usize)?.op;
-            let mut from_load = op.reads();
-            if find_exits {
-                op.for_each_input(|register| from_load |= loaded[register.index()]);
-                op.outputs().for_each(|register| loaded[register.index()] = from_load);
-            }
-            let (mut next, mut step) = (pc + 1, 0);
-            match *op {
-                Op::Compute { destination, function, ty, operands } => {
-                    registers[destination.index()] =
-                        function.apply(ty, operands.map(|operand| operand.value(registers)));
-                }
-                Op::Special { special: Special::Clock, .. }
-                    if self.runner(start.thread).time > Some(0) =>
-                {
-                    return None;
-                }
-                Op::Special { destination, special } => {
-                    registers[destination.index()] =
-                        self.program.special(self.program.thread(start.thread), special)
-                }
-                Op::Branch { test, target } => {
-                    let taken = test.is_none_or(|test| test.holds(registers));
-                    trace.exits.extend(
-                        from_load
-                            .then_some(if taken { next } else { target })
-                            .filter(|_| find_exits),
-                    );
-                    next = if taken { target } else { next };
-                    step = next.into();
-                }
-                Op::Assert { condition, .. } if condition.value(registers) != 0 => {}
-                Op::Sleep { .. } | Op::Fence { .. } => {}
-                _ => {
-                    let old = values.iter().filter(|value| value.0 == pc).exactly_one().ok()?.1;
-                    let (address, access) = op.access()?;
-                    step = address.value(registers);
-                    let (result, _) = op.perform(registers, old).ok().filter(|(_, new)| {
-                        new.is_none_or(|new| access.ty.extend(new) == access.ty.extend(old))
-                    })?;
-                    // What a swap expects is part of what it does.
-                    if let Op::Atomic { operands, .. } = op {
-                        step = digest(&[
-                            step,
-                            operands[0].value(registers),
-                            operands[1].value(registers),
-                        ]);
-                    }
-                    op.outputs().for_each(|register| registers[register.index()] = result);
-                }
-            }
-            trace.path = if step == 0 {
-                trace.path
-            } else {
-                (trace.path.rotate_left(23) ^ step).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-            };
-            pc = next;
-            if pc == start.pc {
-                return Some(trace);
-            }
-        }
-        None
     }
 }

@@ -159,6 +159,10 @@ impl Graph {
         &self.locations[self.node(id).location as usize]
     }
 
+    pub fn sc_fences(&self) -> &[NodeId] {
+        &self.fences
+    }
+
     /// The value that a write, or `INITIAL`, gives a location.
     #[inline]
     pub fn value(&self, location: LocationId, write: NodeId) -> u64 {
