@@ -194,6 +194,7 @@ impl Relations<'_> {
             (&self.coherence, Step::Coherence),
             (&self.from_read, Step::FromRead),
             (&self.base_causality, Step::BaseCausality),
+            (&self.execution.relation(Edge::Rendezvous), Step::BaseCausality),
         ])
     }
 }

@@ -10,6 +10,7 @@ mod instruction;
 mod intrinsic;
 mod mbarrier;
 mod memory;
+mod operation;
 mod source;
 mod thread;
 mod value;

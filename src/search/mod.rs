@@ -20,7 +20,7 @@ use itertools::Itertools;
 pub use outcomes::Outcomes;
 pub use result::{Coverage, Exploration, Fault, Finding, Options, Stop, Stuck, Waiting, Witness};
 
-use crate::model::Violation;
+use crate::model::{Axiom, Violation};
 use crate::program::{Cut, Error, Program, ThreadId};
 use knowledge::Knowledge;
 use pass::{Found, Halt, Pass, Sharing, is_enough, lines_of};
@@ -128,7 +128,11 @@ pub fn refute(program: &Program, options: &Options) -> Result<Vec<(Witness, Viol
     };
     let mut plan = Plan::new(program, &options, true);
     plan.refuting = true;
-    Ok(pursue(&plan, Goal::Refutations, &[], &mut 0, &mut Exploration::default())?.refutations)
+    let mut refutations =
+        pursue(&plan, Goal::Refutations, &[], &mut 0, &mut Exploration::default())?.refutations;
+    // That an overwritten value cannot be the last is true, but seldom what was asked.
+    refutations.sort_by_key(|(_, violation)| violation.axiom == Axiom::Coherence);
+    Ok(refutations)
 }
 
 /// Runs passes until one learns nothing. What the others find that still holds goes to `result`.

@@ -11,8 +11,8 @@ use super::knowledge::Fact;
 use super::relevance::{Live, Relevance, Use};
 use super::retry::{Retry, retries};
 use crate::program::{
-    Access, AtomicOp, BodyId, Function, Memory, Op, Order, Place, Program, Register, Site, Space,
-    Subject, ThreadId, Warps,
+    Access, AtomicOp, BodyId, Function, Memory, Op, Operand, Order, Place, Program, Register, Site,
+    Space, Subject, ThreadId, VariableId, Warps,
 };
 
 pub(super) struct Plan<'a> {
@@ -35,6 +35,7 @@ pub(super) struct Plan<'a> {
     relevance: Vec<OnceLock<Relevance>>,
     retries: Vec<OnceLock<Vec<Retry>>>,
     twins: OnceLock<Vec<u32>>,
+    writable: OnceLock<Vec<bool>>,
 }
 
 impl<'a> Plan<'a> {
@@ -76,6 +77,7 @@ impl<'a> Plan<'a> {
             relevance: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             retries: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             twins: OnceLock::new(),
+            writable: OnceLock::new(),
         }
     }
 
@@ -85,6 +87,42 @@ impl<'a> Plan<'a> {
         self.relevance[body.index()].get_or_init(|| {
             Relevance::new(&self.program.bodies[body.index()], self.observed_registers(body))
         })
+    }
+
+    /// Whether a global variable keeps its initial value: its address goes nowhere but to loads.
+    #[inline]
+    pub fn is_read_only(&self, variable: VariableId) -> bool {
+        let writable = self.writable.get_or_init(|| {
+            let memory = &self.program.memory;
+            let mut writable = memory
+                .variables()
+                .iter()
+                .map(|variable| variable.space != Space::Global)
+                .collect_vec();
+            let mut escapes = |address: u64| {
+                if let Some((id, _)) = memory.nearest(address) {
+                    writable[memory.variable(id).alias_of.unwrap_or(id).index()] = true;
+                }
+            };
+            for body in &self.program.bodies {
+                body.registers.iter().copied().for_each(&mut escapes);
+                for instruction in body.code.iter().filter(|i| !matches!(i.op, Op::Load { .. })) {
+                    escapes(
+                        instruction.op.access().map_or(0, |(address, _)| address.offset as u64),
+                    );
+                    instruction.op.clone().visit_operands(|operand| {
+                        if let Operand::Constant(value) = *operand {
+                            escapes(value);
+                        }
+                    });
+                }
+            }
+            let words =
+                memory.variables().iter().flat_map(|variable| variable.initial.as_chunks::<8>().0);
+            words.copied().map(u64::from_le_bytes).for_each(escapes);
+            writable
+        });
+        !writable[variable.index()]
     }
 
     /// The optimistic update that an instruction is part of.

@@ -12,3 +12,21 @@ pub fn parse(text: &str) -> Program {
 pub fn has(result: &Exploration, kind: FindingKind) -> bool {
     result.findings.iter().any(|finding| finding.fault.kind() == kind)
 }
+
+/// A PTX test from threads written as `a; b // c; d`, each in the CTA that `ctas` gives it.
+pub fn columns(start: &str, ctas: &[u32], threads: &str, condition: &str) -> Program {
+    let column = |(index, (code, cta)): (usize, (&str, &u32))| {
+        let cells = code.split(';').map(|cell| cell.trim().to_owned());
+        std::iter::once(format!("P{index}@cta {cta},gpu 0")).chain(cells).collect::<Vec<_>>()
+    };
+    let columns: Vec<_> = threads.split("//").zip(ctas).enumerate().map(column).collect();
+    let row = |row: usize| {
+        columns
+            .iter()
+            .map(|column| column.get(row).map_or("", String::as_str))
+            .collect::<Vec<_>>()
+            .join(" | ")
+    };
+    let rows: Vec<_> = (0..columns.iter().map(Vec::len).max().unwrap()).map(row).collect();
+    parse(&format!("PTX test\n{{ {start} }}\n{} ;\n{condition}\n", rows.join(" ;\n")))
+}

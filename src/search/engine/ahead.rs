@@ -1,12 +1,10 @@
-//! Load buffering. When every thread waits, each runs ahead of its read with the value unknown.
-//!
-//! A write that it then makes without depending on the read is a ghost. A waiting read may take a
-//! ghost's value, as a promise that is kept when the write is really issued. No value comes from
-//! thin air, since a ghost never depends on a read that lacks a source.
+//! Runs threads ahead of the reads that they wait at, with those values unknown, to find the
+//! writes that do not depend on them.
 
 use rustc_hash::FxHashMap;
 
 use super::access::low_bytes;
+use super::promise::Name;
 use super::{Engine, Status};
 use crate::model::{Action, Event, Model};
 use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
@@ -21,42 +19,6 @@ const WAITING: Taint = 1;
 /// The most instructions that one look ahead runs, for each thread that takes part.
 const STEPS: usize = 20_000;
 
-/// Names an access before it is issued: its site, its location, and how many like it came before.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Name(Site, LocationId, u32);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Source {
-    Initial,
-    Write(Name),
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Ghosts {
-    /// Sources chosen before the read or the write was issued, with the value.
-    early: Vec<(Name, Source, u64)>,
-    /// Reads that have their value and lack their source.
-    promises: Vec<(NodeId, Name, u64)>,
-    /// Pairs that an earlier option has explored.
-    refused: Vec<(Name, Source)>,
-}
-
-impl Ghosts {
-    pub fn lengths(&self) -> [usize; 3] {
-        [self.early.len(), self.promises.len(), self.refused.len()]
-    }
-
-    pub fn truncate(&mut self, [early, promises, refused]: [usize; 3]) {
-        self.early.truncate(early);
-        self.promises.truncate(promises);
-        self.refused.truncate(refused);
-    }
-
-    pub fn is_active(&self) -> bool {
-        !self.early.is_empty() || !self.refused.is_empty()
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Ahead {
     /// By index into `Engine::registers`.
@@ -65,16 +27,16 @@ pub(super) struct Ahead {
     memory: FxHashMap<(u64, u32), Taint>,
     counts: FxHashMap<(Site, LocationId, bool), u32>,
     /// Each with the issued writes that its thread has seen at that location.
-    reads: Vec<(Name, Vec<NodeId>)>,
+    pub reads: Vec<(Name, Vec<NodeId>)>,
     /// The issued writes that each thread has observed on the way ahead.
     observed: Vec<(ThreadId, NodeId)>,
     /// Each with its value, and the waiting reads that it may serve.
-    writes: Vec<(Name, u64, Vec<NodeId>)>,
+    pub writes: Vec<(Name, u64, Vec<NodeId>)>,
     waiting: Vec<NodeId>,
     /// Some write, known or not, may serve a waiting read.
-    is_promising: bool,
+    pub is_promising: bool,
     /// The reads whose values would let more writes be known.
-    wanted: Taint,
+    pub wanted: Taint,
     /// The threads that are still at the read that they really wait for.
     heads: Vec<ThreadId>,
     steps: usize,
@@ -82,7 +44,7 @@ pub(super) struct Ahead {
     turns: FxHashMap<(Site, u64), u32>,
     early_reads: u32,
     /// An early source only makes a thread spin, so it adds nothing.
-    spun: bool,
+    pub spun: bool,
 }
 
 pub(super) enum Step {
@@ -92,28 +54,6 @@ pub(super) enum Step {
 }
 
 impl Engine<'_> {
-    fn name_of(&self, node: NodeId) -> Name {
-        let (site, location) = (self.site_of(node), self.graph.node(node).location);
-        let alike = self.accesses_at(site, location, self.graph.event(node).is_write());
-        Name(site, location, alike.filter(|&other| other < node).count() as u32)
-    }
-
-    fn accesses_at(
-        &self,
-        site: Site,
-        location: LocationId,
-        writes: bool,
-    ) -> impl Iterator<Item = NodeId> {
-        let location = &self.graph.locations[location as usize];
-        let nodes = if writes { &location.writes } else { &location.reads };
-        nodes.iter().copied().filter(move |&node| self.site_of(node) == site)
-    }
-
-    fn issued(&self, source: Source) -> Option<NodeId> {
-        let Source::Write(Name(site, location, nth)) = source else { return None };
-        self.accesses_at(site, location, true).nth(nth as usize)
-    }
-
     /// Writes that are sure to precede a thread's next access to a location.
     fn seen_by(&self, ahead: &Ahead, thread: ThreadId, location: LocationId) -> Vec<NodeId> {
         let (cursor, accesses) =
@@ -131,171 +71,7 @@ impl Engine<'_> {
         seen.filter(|&write| is_plain && self.graph.node(write).location == location).collect()
     }
 
-    fn source_name(&self, write: NodeId) -> Source {
-        if write == INITIAL { Source::Initial } else { Source::Write(self.name_of(write)) }
-    }
-
-    pub(super) fn is_refused(&self, read: NodeId, source: NodeId) -> bool {
-        let (name, source) = (self.name_of(read), self.source_name(source));
-        self.ghosts.refused.contains(&(name, source)) || self.goes_back(name, source)
-    }
-
-    /// Whether a read would return to a source that its thread has since moved on from. The graph
-    /// cannot tell until the promises are kept, and a retry loop would not end before that.
-    fn goes_back(&self, Name(site, location, _): Name, source: Source) -> bool {
-        let reads = self.graph.locations[location as usize].reads.iter().copied();
-        let source_of = |read: NodeId| match self.graph.node(read).source {
-            NONE => self
-                .ghosts
-                .promises
-                .iter()
-                .find(|promise| promise.0 == read)
-                .map(|promise| Source::Write(promise.1)),
-            write => Some(self.source_name(write)),
-        };
-        let observes = |reader: Site, source: Source| match source {
-            Source::Write(write) => self.are_strong(reader, write.0),
-            Source::Initial => true,
-        };
-        let own = reads.filter(|&read| self.site_of(read).thread == site.thread);
-        let observed = own.filter_map(|read| {
-            source_of(read).filter(|&source| observes(self.site_of(read), source))
-        });
-        !self.knowledge.locations[location as usize].out_of_order
-            && observed.skip_while(|&earlier| earlier != source).any(|later| {
-                later != source && later != Source::Initial && self.may_bind(source, later)
-            })
-    }
-
-    fn may_bind(&self, a: Source, b: Source) -> bool {
-        !matches!((a, b), (Source::Write(a), Source::Write(b)) if !self.are_strong(a.0, b.0))
-    }
-
-    /// Whether two instructions are morally strong, if they access the same bytes.
-    fn are_strong(&self, a: Site, b: Site) -> bool {
-        let event = |site: Site| {
-            let (_, access) = self.op(site).access()?;
-            Some((
-                Event {
-                    order: access.order,
-                    scope: access.scope,
-                    proxy: access.proxy,
-                    ..self.event(Action::Fence, site)
-                },
-                access.ty.bytes(),
-            ))
-        };
-        event(a)
-            .zip(event(b))
-            .is_some_and(|(a, b)| a.1 == b.1 && self.graph.model.morally_strong(&a.0, &b.0))
-    }
-
-    /// Tries each source that only running ahead can give to a read.
-    pub(super) fn speculate(&mut self, waiting: &[NodeId]) -> Result<(), Halt> {
-        // All that follows a spin on one read depends on that read.
-        let is_plain_spin = |&read: &NodeId| {
-            self.note(read).spins
-                && !self.note(read).waits
-                && !self.knowledge.knows(crate::search::knowledge::Fact::Spins(self.site_of(read)))
-        };
-        if self.graph.model == Model::Sc
-            || self.now.hanging
-            || waiting.iter().all(is_plain_spin)
-            || self.are_coherent(waiting)
-        {
-            return Ok(());
-        }
-        let ahead = self.look_ahead(waiting)?;
-        if ahead.spun || !ahead.is_promising {
-            return Ok(());
-        }
-        let mut options = Vec::new();
-        let is_wanted = |&(index, _): &(usize, _)| ahead.wanted >> (index + 1).min(63) & 1 == 1;
-        let early_reads = ahead
-            .reads
-            .iter()
-            .enumerate()
-            .filter(is_wanted)
-            .map(|(_, (name, seen))| (*name, Some(seen)));
-        let real_reads = waiting
-            .iter()
-            .filter(|&&read| self.note(read).signal.is_none())
-            .map(|&read| (self.name_of(read), None));
-        for (name, seen) in real_reads.chain(early_reads) {
-            let is_issued = seen.is_none();
-            let location = name.1;
-            let ghosts = ahead.writes.iter().filter(|(write, _, served)| {
-                write.1 == location
-                    && (!is_issued || served.iter().any(|&read| self.name_of(read) == name))
-            });
-            options.extend(
-                ghosts.map(|&(write, value, _)| (name, Source::Write(write), value, is_issued)),
-            );
-            let issued = self.graph.locations[location as usize]
-                .writes
-                .iter()
-                .copied()
-                .chain([INITIAL])
-                .filter(|&write| {
-                    seen.is_some_and(|seen| {
-                        !seen.iter().any(|&later| self.graph.overwrites(write, later))
-                    })
-                });
-            options.extend(issued.map(|write| {
-                (name, self.source_name(write), self.graph.value(location, write), false)
-            }));
-        }
-        options.retain(|option| {
-            !self.ghosts.refused.contains(&(option.0, option.1))
-                && !self.goes_back(option.0, option.1)
-        });
-        for (name, source, value, is_issued) in options {
-            self.merger.spoil();
-            let mark = self.mark();
-            self.ghosts.early.push((name, source, value));
-            let issued =
-                self.accesses_at(name.0, name.1, false).nth(name.2 as usize).filter(|_| is_issued);
-            match issued {
-                Some(read) => self.choose(read)?,
-                None => crate::search::deeper(|| self.speculate(waiting))?,
-            }
-            self.rewind(&mark);
-            self.ghosts.refused.push((name, source));
-        }
-        Ok(())
-    }
-
-    /// Whether the reads wait at one location at which all is morally strong. Sequential
-    /// consistency per location then forbids any cycle through them.
-    fn are_coherent(&self, waiting: &[NodeId]) -> bool {
-        let first = self.graph.node(waiting[0]);
-        let location = &self.knowledge.locations[first.location as usize];
-        let sites = waiting
-            .iter()
-            .map(|&read| self.site_of(read))
-            .chain(location.late_writers.iter().copied());
-        let distance = |site: Site| {
-            self.program.thread(site.thread).placement.common_scope(first.event.placement)
-        };
-        let needed = sites.clone().map(distance).max();
-        let is_strong = |site: Site| {
-            self.op(site).access().is_none_or(|(_, access)| {
-                access.order.is_strong()
-                    && Some(access.scope) >= needed
-                    && access.ty.bytes() == location.bytes
-            })
-        };
-        // A shuffle, or the exit that a barrier waits for, holds a thread up with no ordering.
-        let is_held_up = self.runners.iter().any(|runner| {
-            matches!(runner.status, Status::Meeting | Status::Labelled | Status::Converging)
-        });
-        !is_held_up
-            && !location.out_of_order
-            && waiting.iter().all(|&read| self.graph.node(read).location == first.location)
-            && sites.into_iter().all(is_strong)
-    }
-
-    fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
+    pub(super) fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
         let mark = self.mark();
         let blocks = |&&read: &&NodeId| self.note(read).signal.is_none();
         let heads: Vec<ThreadId> =
@@ -314,51 +90,6 @@ impl Engine<'_> {
         let ahead = self.ahead.take().unwrap_or_default();
         self.rewind(&mark);
         ran.map(|()| ahead)
-    }
-
-    /// Gives a read the source that was chosen for it early. `None` if there is none; else
-    /// whether that worked.
-    pub(super) fn take_early_source(&mut self, read: NodeId) -> Option<bool> {
-        if self.ghosts.early.is_empty() {
-            return None;
-        }
-        let name = self.name_of(read);
-        let &(_, source, value) = self.ghosts.early.iter().find(|early| early.0 == name)?;
-        let Source::Write(write) = source else {
-            self.take(read, INITIAL);
-            return Some(true);
-        };
-        match self.issued(source) {
-            Some(node) if self.graph.value(write.1, node) != value => return Some(false),
-            Some(node) => self.take(read, node),
-            None => {
-                self.note_mut(read).promised = true;
-                self.ghosts.promises.push((read, write, value));
-                self.deliver(read, value);
-            }
-        }
-        Some(true)
-    }
-
-    /// Makes a new write the source of the reads that were promised it.
-    #[inline]
-    pub(super) fn keep_promises(&mut self, write: NodeId) {
-        for index in 0..self.ghosts.promises.len() {
-            let (read, name, value) = self.ghosts.promises[index];
-            if name.0 == self.site_of(write) && name == self.name_of(write) {
-                self.now.dead |= self.graph.value(name.1, write) != value;
-                self.graph.resolve(read, write, true);
-            }
-        }
-    }
-
-    /// Whether each read that was given a source early has been issued, and has it.
-    pub(super) fn promises_are_kept(&self) -> bool {
-        self.ghosts.early.iter().all(|&(Name(site, location, nth), ..)| {
-            self.accesses_at(site, location, false)
-                .nth(nth as usize)
-                .is_some_and(|read| self.graph.node(read).source != NONE)
-        })
     }
 
     /// What a meeting computes depends on the operands of all who take part.

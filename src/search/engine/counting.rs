@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Engine, digest};
-use crate::program::{Cut, Op, Register, Site, Special};
+use crate::program::{Cut, Op, Register, Site, Special, ThreadId};
 use crate::search::graph::{NONE, NodeId};
 
 const MAX_TURNS: u64 = 1 << 25;
@@ -197,6 +197,21 @@ impl Engine<'_> {
                 .any(|live| counters.clone().any(|counter| live.contains(counter)))
     }
 
+    /// The result of a load from memory that nothing writes.
+    fn constant_read(&self, thread: ThreadId, op: &Op, registers: &[u64]) -> Option<u64> {
+        let Op::Load { address, access, .. } = *op else { return None };
+        let (place, _) = self
+            .program
+            .resolve(self.program.thread(thread), address.value(registers), access.ty.bytes())
+            .ok()?;
+        let value = self
+            .program
+            .memory
+            .variable(place.variable)
+            .initial_value(place.offset, access.ty.bytes());
+        self.plan.is_read_only(place.variable).then_some(access.ty.extend(value))
+    }
+
     /// Runs one turn on `registers` alone. `None` if it leaves the loop or has any effect.
     fn replay(&self, turns: &Loop, registers: &mut [u64], find_exits: bool) -> Option<Trace> {
         let Site { thread, mut pc } = turns.start;
@@ -205,7 +220,8 @@ impl Engine<'_> {
         let mut trace = Trace::default();
         for _ in 0..LONGEST_TURN {
             let op = &code.get(pc as usize)?.op;
-            let mut from_load = find_exits && op.reads();
+            let constant = self.constant_read(thread, op, registers);
+            let mut from_load = find_exits && op.reads() && constant.is_none();
             if find_exits {
                 op.for_each_input(|register| from_load |= loaded[register.index()]);
                 op.outputs().for_each(|register| loaded[register.index()] = from_load);
@@ -235,6 +251,9 @@ impl Engine<'_> {
                 }
                 Op::Assert { condition, .. } if condition.value(registers) != 0 => {}
                 Op::Sleep { .. } | Op::Fence { .. } => {}
+                Op::Load { destination, .. } if constant.is_some() => {
+                    registers[destination.index()] = constant?
+                }
                 _ => {
                     let old =
                         turns.values.iter().filter(|value| value.0 == pc - 1).exactly_one().ok()?.1;

@@ -1,26 +1,28 @@
-//! Barriers and warp-wide instructions: who waits for whom, and what each then knows.
+//! Barriers: who waits for whom, and what each then knows.
 
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::{Clock, Engine, Status, digest};
-use crate::model::{Action, Lockstep};
+use crate::model::{Action, Edge, Lockstep, Model};
 use crate::program::{Barrier, Convergence, Op, Scope, Site, ThreadId, WARP_SIZE, WarpOp, Warps};
 use crate::search::Fault;
-use crate::search::graph::{NONE, NodeId};
+use crate::search::graph::{NONE, NodeId, Position};
 
 /// The number of the cluster barrier, after a CTA's sixteen.
 const CLUSTER_BARRIER: u64 = 16;
 
 /// What one thread brings to a barrier.
 #[derive(Clone, Debug)]
-struct Arrival {
+pub(super) struct Arrival {
     site: Site,
     barrier: u64,
     count: Option<u64>,
     waits: bool,
     cursor: NodeId,
+    /// Where the thread stood, if that is more than it publishes.
+    unpublished: NodeId,
     /// 0 if it publishes no accesses.
     epoch: u32,
     clock: Clock,
@@ -92,7 +94,7 @@ impl Engine<'_> {
         (value(barrier.id), barrier.count.map(value))
     }
 
-    fn arrival(&self, thread: ThreadId, barrier: u64) -> Arrival {
+    pub(super) fn arrival(&self, thread: ThreadId, barrier: u64) -> Arrival {
         let runner = self.runner(thread);
         Arrival {
             site: self.site(thread),
@@ -100,6 +102,7 @@ impl Engine<'_> {
             count: None,
             waits: true,
             cursor: runner.position.cursor,
+            unpublished: NONE,
             epoch: runner.epoch + 1,
             clock: runner.clock.clone(),
             initialisations: Vec::new(),
@@ -125,6 +128,7 @@ impl Engine<'_> {
         let fenced = events().skip_while(|node| *op(node) != Op::MbarrierInitFence);
         Arrival {
             cursor: events().find(releases).unwrap_or(NONE),
+            unpublished: self.runner(thread).position.cursor,
             epoch: 0,
             clock: None,
             initialisations: fenced
@@ -167,59 +171,32 @@ impl Engine<'_> {
 
     /// The instruction that a thread waits at.
     #[inline]
-    fn meeting_of(&self, thread: ThreadId) -> Option<&Op> {
+    pub(super) fn meeting_of(&self, thread: ThreadId) -> Option<&Op> {
         (self.runner(thread).status == Status::Meeting).then(|| self.op(self.site(thread)))
     }
 
-    fn meet_in_warp(&mut self, warp: &[ThreadId]) {
-        let waits_for = |engine: &Self, thread: ThreadId| match *engine.meeting_of(thread)? {
-            Op::Warp { op, mask, .. } => Some((op, mask.value(engine.frame(thread)) as u32)),
-            _ => None,
-        };
-        let mut tried = None;
-        for &leader in warp {
-            let Some((op, mask)) =
-                waits_for(self, leader).filter(|&meeting| tried != Some(meeting))
-            else {
-                continue;
-            };
-            tried = Some((op, mask));
-            let named = |thread: &ThreadId| mask >> self.program.thread(*thread).lane() & 1 == 1;
-            let lanes = warp
-                .iter()
-                .copied()
-                .filter(named)
-                .filter(|&thread| self.runner(thread).status != Status::Exited)
-                .collect_vec();
-            if !lanes.iter().all(|&thread| waits_for(self, thread) == tried) {
-                continue;
-            }
-            if op == WarpOp::Sync {
-                let arrivals = lanes.iter().map(|&thread| self.arrival(thread, 0)).collect_vec();
-                self.synchronize(&arrivals);
-            } else {
-                self.exchange(op, &lanes);
-            }
-            lanes.iter().for_each(|&thread| self.resume(thread));
+    /// Under `sc`, a meeting that orders no memory still orders the interleaving: its event follows
+    /// the `cursors`, and `leave` puts each thread after it.
+    pub(super) fn gather(&mut self, cursors: Vec<NodeId>, leader: ThreadId) -> NodeId {
+        let cursors = cursors.into_iter().filter(|&cursor| cursor != NONE).unique().collect_vec();
+        if self.graph.model != Model::Sc || cursors.is_empty() {
+            return NONE;
         }
+        let hub = self
+            .graph
+            .push_fence(self.event(Action::Barrier, self.site(leader)), Position::at(NONE));
+        self.graph.links.extend(cursors.into_iter().map(|cursor| (cursor, hub, Edge::Rendezvous)));
+        hub
     }
 
-    fn exchange(&mut self, op: WarpOp, threads: &[ThreadId]) {
-        let mut lanes = [None; WARP_SIZE];
-        for &thread in threads {
-            if let Op::Warp { operands, .. } = self.op(self.site(thread)) {
-                lanes[self.program.thread(thread).lane()] =
-                    Some(operands.map(|operand| operand.value(self.frame(thread))));
-            }
-        }
-        self.share_dependencies(threads);
-        for &thread in threads {
-            if let Op::Warp { destination, predicate, .. } = *self.op(self.site(thread)) {
-                let (value, holds) = op.apply(&lanes, self.program.thread(thread).lane());
-                for (register, value) in [(destination, value), (predicate, holds.into())] {
-                    register.into_iter().for_each(|register| self.assign(thread, register, value));
-                }
-            }
+    pub(super) fn leave(&mut self, hub: NodeId, thread: ThreadId) {
+        if hub != NONE {
+            let node = self.graph.push_fence(
+                self.event(Action::Barrier, self.site(thread)),
+                self.runner(thread).position,
+            );
+            self.graph.links.push((hub, node, Edge::Rendezvous));
+            self.runner_mut(thread).position = Position::at(node);
         }
     }
 
@@ -400,7 +377,10 @@ impl Engine<'_> {
         let running = arrived.clone().filter(|early| runs(early.site.thread)).count();
         if running > 0 && running == members.iter().filter(|&&thread| runs(thread)).count() {
             let arrivals = arrived.cloned().collect_vec();
-            let release = self.synchronize(&arrivals);
+            let (node, clock) = self.synchronize(&arrivals);
+            let hub = self
+                .gather(arrivals.iter().map(|arrival| arrival.unpublished).collect(), members[0]);
+            let release = (node, clock, hub);
             self.forget_early(&arrivals);
             for arrival in &arrivals {
                 self.runner_mut(arrival.site.thread).cluster_release = Some(release.clone());
@@ -413,7 +393,7 @@ impl Engine<'_> {
             {
                 continue;
             }
-            let Some((node, clock)) = self.runner_mut(thread).cluster_release.take() else {
+            let Some((node, clock, hub)) = self.runner_mut(thread).cluster_release.take() else {
                 continue;
             };
             let clocks = [self.runner(thread).clock.clone(), clock];
@@ -432,6 +412,7 @@ impl Engine<'_> {
                 if node == NONE { own } else { self.graph.join(event, &mut vec![node, own], &[]) };
             let runner = self.runner_mut(thread);
             (runner.clock, runner.position.cursor) = (merged, cursor);
+            self.leave(hub, thread);
             self.resume(thread);
         }
     }
@@ -456,7 +437,7 @@ impl Engine<'_> {
     }
 
     /// Orders what came before each arrival before what the waiting ones do next.
-    fn synchronize(&mut self, arrivals: &[Arrival]) -> (NodeId, Clock) {
+    pub(super) fn synchronize(&mut self, arrivals: &[Arrival]) -> (NodeId, Clock) {
         let leader = &arrivals[0];
         let first = self.plan.clusters
             [self.program.thread(leader.site.thread).placement.cluster as usize]
@@ -485,34 +466,6 @@ impl Engine<'_> {
             runner.clock.clone_from(&clock);
         }
         (node, clock)
-    }
-
-    /// The lanes that are furthest behind go first, so that diverged paths meet again.
-    fn step_in_lockstep(&mut self, warp: &[ThreadId]) {
-        let status = |thread: ThreadId| self.runner(thread).status;
-        if warp.iter().any(|&thread| {
-            matches!(status(thread), Status::Ready | Status::Reading | Status::Spinning(_))
-        }) {
-            return;
-        }
-        let place = |thread: ThreadId| (self.program.thread(thread).body, self.runner(thread).pc);
-        let group = warp
-            .iter()
-            .copied()
-            .filter(|&thread| status(thread) == Status::Converging)
-            .min_set_by_key(|&thread| place(thread));
-        let lane = |thread: ThreadId| self.program.thread(thread).lane() as u32;
-        let lanes = group.iter().map(|&thread| 1 << lane(thread)).sum();
-        self.now.lockstep += 1;
-        for thread in group {
-            let lockstep = Lockstep {
-                step: self.now.lockstep,
-                lane: self.program.thread(thread).lane() as u32,
-                lanes,
-            };
-            self.runner_mut(thread).lockstep = Some(lockstep);
-            self.wake(thread);
-        }
     }
 }
 

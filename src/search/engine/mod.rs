@@ -13,9 +13,11 @@ mod leaf;
 mod meeting;
 mod merge;
 mod phases;
+mod promise;
 mod run;
 mod shadow;
 mod spin;
+mod warp;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -69,7 +71,7 @@ struct Runner {
     partial: u64,
     lockstep: Option<Lockstep>,
     /// What its next cluster wait will receive.
-    cluster_release: Option<(NodeId, Clock)>,
+    cluster_release: Option<(NodeId, Clock, NodeId)>,
     copying: copy::Progress,
     polling: shadow::Polling,
     /// How often time has been let pass for it, once it has read a clock.
@@ -166,7 +168,7 @@ pub(super) struct Engine<'a> {
     remote: Vec<shadow::RemoteAccess>,
     /// The live registers at each read in a loop.
     turns: Vec<u64>,
-    ghosts: ahead::Ghosts,
+    ghosts: promise::Ghosts,
     ahead: Option<Box<ahead::Ahead>>,
     merger: merge::Merger,
     finals: leaf::Finals,
@@ -234,7 +236,7 @@ impl<'a> Engine<'a> {
             copies: Vec::new(),
             remote: Vec::new(),
             turns: Vec::new(),
-            ghosts: ahead::Ghosts::default(),
+            ghosts: promise::Ghosts::default(),
             ahead: None,
             merger: merge::Merger::default(),
             finals: leaf::Finals::new(plan, knowledge),

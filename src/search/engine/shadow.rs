@@ -147,7 +147,9 @@ impl Engine<'_> {
     pub(super) fn touch(&mut self, request: &Request, slot: Slot, touch: Touch, values: [u64; 2]) {
         let site = request.site;
         let variable = self.program.memory.variable(request.place.variable);
-        if variable.constant && touch == Touch::Read {
+        if touch == Touch::Read
+            && (variable.constant || self.plan.is_read_only(request.place.variable))
+        {
             return;
         }
         let placement = self.program.thread(site.thread).placement;
@@ -261,7 +263,7 @@ impl Engine<'_> {
         }
         let is_strong = request.access.order.is_strong();
         if polling.repeats >= if is_strong || doomed { STRONG_POLLS } else { WEAK_POLLS }
-            && !self.program.memory.variable(request.place.variable).constant
+            && !self.plan.is_read_only(request.place.variable)
         {
             if is_strong || !doomed {
                 self.learn(Fact::Contended(request.place, request.bytes()));

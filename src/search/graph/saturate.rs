@@ -301,7 +301,11 @@ impl Graph {
                     let source = self.node(read).source;
                     source != NONE && self.overwrites(source, id) && !rows::has(&done, read)
                 };
+                let is_awaited = |&(from, to, kind): &(NodeId, NodeId, Edge)| {
+                    to == id && kind == Edge::Rendezvous && !rows::has(&done, from)
+                };
                 let ready = all_done(self.before.row(id))
+                    && (node.location != NONE || !self.links.iter().any(is_awaited))
                     && all_done(self.coherence.row(id))
                     && (node.source >= INITIAL || rows::has(&done, node.source))
                     && !(node.event.is_write()

@@ -161,6 +161,8 @@ impl Meetings<'_> {
             let publishes = matches!(role, Role::Arrive { publishes: true, .. });
             if wait.acquires && publishes && !silent.contains(&arrival) {
                 links.push((arrival, wait.at, Edge::Barrier));
+            } else if !publishes {
+                links.push((arrival, wait.at, Edge::Rendezvous));
             }
             if !matches!(wait.meeting, Meeting::Labelled { .. }) {
                 links.push((arrival, wait.at, Edge::Dependency));

@@ -1,0 +1,328 @@
+//! What the search must do beyond the reach of brute force: loops, sizes, bounds and workers.
+
+use std::time::Duration;
+
+use warpfence::model::{Axiom, Model};
+use warpfence::program::{Budget, Cut, FindingKind, Program};
+use warpfence::search::{Exploration, Fault, Options, Stop, explore, refute};
+
+use crate::explored::{columns, has, parse};
+
+fn kinds(result: &Exploration) -> Vec<&'static str> {
+    FindingKind::ALL.into_iter().filter(|&kind| has(result, kind)).map(FindingKind::name).collect()
+}
+
+fn complete(program: &Program, options: Options) -> Exploration {
+    let result = explore(program, &options).unwrap();
+    assert!(result.is_complete(), "{:?}", result.cut);
+    result
+}
+
+fn cuda(text: &str) -> Exploration {
+    complete(&parse(&format!("CUDA test\n{text}")), Options::default())
+}
+
+/// The result, once it is seen to be the same without any reduction.
+fn reduced(text: &str) -> Exploration {
+    let program = parse(&format!("CUDA test\n{text}"));
+    let plain = complete(&program, Options { reductions: false, ..Options::default() });
+    let verdict = complete(&program, Options { outcomes: false, ..Options::default() });
+    let listed = complete(&program, Options::default());
+    assert_eq!((&listed.outcomes, kinds(&listed)), (&plain.outcomes, kinds(&plain)));
+    assert_eq!(
+        (verdict.witness.is_some(), kinds(&verdict)),
+        (plain.witness.is_some(), kinds(&plain))
+    );
+    listed
+}
+
+fn values(result: &Exploration) -> Vec<Vec<u64>> {
+    result.outcomes.iter().collect()
+}
+
+const PUBLISH: &str =
+    "int data, polled; volatile int flag; P0 @ block 0 { data = 1; __threadfence(); flag = 1; }";
+
+#[test]
+fn a_back_off_is_a_spin() {
+    let result = cuda(&format!(
+        "{PUBLISH} P1 @ block 1 {{ int ns = 8; while (flag == 0) {{ __nanosleep(ns); if (ns < 4096) ns *= 2; }}
+        __threadfence(); assert(data == 1); }}"
+    ));
+    assert!(
+        kinds(&result).is_empty() && result.coverage.spins && result.coverage.waits_across_ctas
+    );
+}
+
+#[test]
+fn a_poll_count_that_is_only_stored_is_a_spin() {
+    let reader = "P1 @ block 1 { int polls = 0; while (flag == 0) polls++; __threadfence(); assert(data == 1); polled = polls; }";
+    assert!(kinds(&cuda(&format!("{PUBLISH} {reader}"))).is_empty());
+    let counted = parse(&format!("CUDA test\n{PUBLISH} {reader}\nexists (polled == 100000)"));
+    let result =
+        explore(&counted, &Options { effort: Some(20_000), ..Options::default() }).unwrap();
+    assert!(matches!(result.cut, Some(Cut::Loop(_))));
+}
+
+#[test]
+fn a_spin_that_gives_up_can_give_up() {
+    let result = cuda(&format!(
+        "{PUBLISH} P1 @ block 1 {{ int polls = 0; while (flag == 0 && polls < 100000) polls++;
+        __threadfence(); int seen = data; }}\nexists (P1:seen == 0)"
+    ));
+    assert_eq!((values(&result), kinds(&result)), (vec![vec![0], vec![1]], vec!["race"]));
+}
+
+#[test]
+fn a_loop_that_compares_with_its_last_value_is_no_spin() {
+    let result = reduced(
+        "volatile int x; P0 @ block 0 { x = 5; x = 6; }
+        P1 @ block 1 { int last = -9, left = 0;
+            while (true) { int now = x; if (now == last + 1) { left = 1; break; } if (now == 6) break; last = now; } }
+        exists (P1:left == 1)",
+    );
+    assert_eq!(values(&result), [[0], [1]]);
+}
+
+#[test]
+fn a_race_in_a_failed_turn_is_found() {
+    let result = reduced(
+        "int z; volatile int a, flag, done;
+        P0 @ block 0 { while (true) { int v = a; if (flag + v != 0) break; int peek = z; } done = 1; }
+        P1 @ block 1 { flag = 1; while (done == 0) {} z = 1; }",
+    );
+    assert_eq!(kinds(&result), ["race"]);
+}
+
+#[test]
+fn a_loop_that_nothing_can_end_hangs() {
+    for waiter in [
+        "while (flag == 2) {}",
+        "while (quiet == 0) {}",
+        "while (true) {}",
+        "while (!__syncthreads_or(flag == 7)) {}",
+    ] {
+        let result = cuda(&format!(
+            "int quiet; volatile int flag; P0 @ block 0 {{ flag = 2; }} P1 @ block 1 {{ {waiter} }}"
+        ));
+        assert_eq!(kinds(&result), ["hang"], "{waiter}");
+    }
+}
+
+#[test]
+fn an_endless_loop_with_effects_is_cut_and_says_so() {
+    let program = parse(
+        "CUDA test\nvolatile int x; P0 @ block 0 { while (true) x = x + 1; } P1 @ block 1 { int r = x; }",
+    );
+    let result = explore(&program, &Options { effort: Some(200), ..Options::default() }).unwrap();
+    assert!(result.cut.is_some() && !result.coverage.terminates);
+}
+
+#[test]
+fn a_spent_budget_cuts_the_search() {
+    let program = parse(
+        "CUDA test\nint x; __global__ void k() { for (long long i = 0; ; i++) x = i; }\nk<<<1, 1>>>();",
+    );
+    let budget = Budget::default().within(Duration::ZERO);
+    assert_eq!(
+        explore(&program, &Options { budget, ..Options::default() }).unwrap().cut,
+        Some(Cut::Timeout)
+    );
+}
+
+fn stack(threads: usize, push: &str, pop: &str) -> String {
+    let push = |node| {
+        format!(
+            "P{} @ block {node} {{ value[{node}] = 1; for (;;) {{ int old = top.load(cuda::memory_order_relaxed); next[{node}] = old;
+            if (top.compare_exchange_strong(old, {node}, cuda::memory_order_{push})) break; }} }}",
+            node - 1
+        )
+    };
+    format!(
+        "cuda::atomic<int, cuda::thread_scope_device> top; int next[9], value[9];\n{}
+        P{threads} @ block 0 {{ int node = top.load(cuda::memory_order_{pop}); int below = next[node]; assert(node == 0 || value[node] == 1); }}
+        exists (top == 1 && P{threads}:node == 2 && P{threads}:below == 0)",
+        (1..=threads).map(push).collect::<String>()
+    )
+}
+
+#[test]
+fn optimistic_updates_are_fused_without_loss() {
+    assert!(kinds(&reduced(&stack(3, "release", "acquire"))).is_empty());
+    assert_eq!(kinds(&reduced(&stack(2, "relaxed", "acquire"))), ["race", "assertion"]);
+    let large = complete(
+        &parse(&format!("CUDA test\n{}", stack(5, "release", "acquire"))),
+        Options::default(),
+    );
+    assert!(large.witness.is_some() && large.executions <= 6 * 120);
+}
+
+fn lock(threads: usize, update: &str) -> String {
+    let thread = |i: usize| {
+        format!(
+            "P{i} @ block {i} {{ while (atomicCAS(&lock, 0, 1) != 0) {{}} __threadfence(); {} __threadfence(); atomicExch(&lock, 0); }}",
+            update.replace('#', &(i + 1).to_string())
+        )
+    };
+    format!("int lock, sum;\n{}\nexists (sum == 0)", (0..threads).map(thread).collect::<String>())
+}
+
+#[test]
+fn merged_states_keep_every_order_that_shows() {
+    assert_eq!(reduced(&lock(4, "sum = 10 * sum + #;")).outcomes.len(), 24);
+    let commuting = cuda(&lock(7, "sum += #;"));
+    assert_eq!(values(&commuting), [[28]]);
+    assert!(commuting.executions < 100, "{}", commuting.executions);
+}
+
+#[test]
+fn observers_are_each_searched() {
+    let reader =
+        |i, claim| format!("P{i} @ block {i} {{ int a = x; int b = y; assert({claim}); }}");
+    let readers = [reader(1, "a <= 1"), reader(2, "a <= 1"), reader(3, "a <= b")].concat();
+    let result = reduced(&format!("volatile int x, y; P0 @ block 0 {{ y = 1; x = 1; }} {readers}"));
+    assert_eq!(
+        result.findings.iter().map(|finding| finding.site.thread.0).collect::<Vec<_>>(),
+        [3]
+    );
+}
+
+fn mbarrier(threads: usize, count: usize, order: &str) -> Program {
+    let thread = |i: usize| {
+        let init =
+            if i == 0 { format!("mbarrier.init.shared.b64 [b], {count};") } else { String::new() };
+        format!(
+            "{init} bar.sync 0; st.weak x{i}, 1; mbarrier.arrive.{order}.cta.shared.b64 _, [b]; LC0:;
+            mbarrier.try_wait.parity.shared.b64 r0, [b], 0; beq r0, 0, LC0; ld.weak r1, x{}",
+            (i + 1) % threads
+        )
+    };
+    let code: Vec<String> = (0..threads).map(thread).collect();
+    columns(".shared .u64 b;", &vec![0; threads], &code.join("//"), "exists (P0:r1 == 0)")
+}
+
+#[test]
+fn one_order_of_arrivals_stands_for_all() {
+    for (count, order, expected) in [
+        (3, "release", vec![]),
+        (3, "relaxed", vec!["race"]),
+        (2, "release", vec!["race"]),
+        (4, "release", vec!["hang"]),
+    ] {
+        let [plain, reduced] = [false, true].map(|reductions| {
+            complete(&mbarrier(3, count, order), Options { reductions, ..Options::default() })
+        });
+        assert_eq!(
+            (kinds(&plain), kinds(&reduced), &plain.outcomes),
+            (expected.clone(), expected, &reduced.outcomes)
+        );
+    }
+    assert_eq!(complete(&mbarrier(32, 32, "release"), Options::default()).executions, 1);
+}
+
+#[test]
+fn accesses_that_overlap_in_part_are_undefined_only_when_they_race() {
+    let start = ".global .u64 x;";
+    let narrow = "st.weak.u32 [x], 1; st.weak.u32 [x+4], 2";
+    let racing = columns(
+        start,
+        &[0, 1],
+        &format!("{narrow} // ld.relaxed.gpu.u64 r0, [x]"),
+        "exists (P1:r0 == 0)",
+    );
+    let result = complete(&racing, Options::default());
+    assert!(matches!(result.findings[0].fault, Fault::MixedSizeRace(..)));
+    let add = "bar.sync 0; atom.relaxed.gpu.add.u64 r0, [x], 4294967297";
+    let ordered = columns(
+        start,
+        &[0, 0],
+        &format!("{narrow}; {add} // {add}"),
+        "exists (P1:r0 == 0 /\\ x == 0)",
+    );
+    let result = complete(&ordered, Options::default());
+    assert_eq!(
+        (values(&result), kinds(&result)),
+        (vec![vec![2 << 32 | 1, 4 << 32 | 3], vec![3 << 32 | 2, 4 << 32 | 3]], vec![])
+    );
+}
+
+fn tree(barrier: &str) -> Program {
+    parse(&format!(
+        "CUDA test\nint out[4], total;\n__global__ void sum() {{ __shared__ int s[256]; int t = threadIdx.x; s[t] = 1; __syncthreads();
+        for (int half = 128; half > 0; half /= 2) {{ if (t < half) s[t] += s[t + half]; {barrier} }}
+        if (t == 0) {{ out[blockIdx.x] = s[0]; atomicAdd(&total, s[0]); }} }}\nsum<<<4, 256>>>();\nforall (out[3] == 256 && total == 1024)"
+    ))
+}
+
+#[test]
+fn barriers_alone_make_one_execution() {
+    let result = complete(&tree("__syncthreads();"), Options::default());
+    assert!(result.coverage.single_execution && result.findings.is_empty());
+    assert_eq!(values(&result), [[256, 1024]]);
+    let racy = explore(&tree(""), &Options { stop: Stop::AtFirst, ..Options::default() }).unwrap();
+    assert_eq!((kinds(&racy), racy.stopped, racy.executions), (vec!["race"], true, 0));
+}
+
+fn ring(threads: u32, thread: &str) -> Program {
+    let code = |i: u32| {
+        thread.replace("OWN", &format!("x{i}")).replace("NEXT", &format!("x{}", (i + 1) % threads))
+    };
+    let code: Vec<String> = (0..threads).map(code).collect();
+    let all: Vec<String> = (0..threads).map(|i| format!("P{i}:r0 == 1")).collect();
+    columns(
+        "",
+        &Vec::from_iter(0..threads),
+        &code.join("//"),
+        &format!("exists ({})", all.join(" /\\ ")),
+    )
+}
+
+#[test]
+fn rings_have_each_execution_once() {
+    let buffering = ring(8, "st.relaxed.gpu OWN, 1; fence.sc.gpu; ld.relaxed.gpu r0, NEXT");
+    let result = complete(&buffering, Options::default());
+    assert_eq!((result.executions, result.outcomes.len()), (255, 255));
+    let loading = ring(8, "ld.relaxed.gpu r0, OWN; st.relaxed.gpu NEXT, 1");
+    for (model, executions) in [(Model::Ptx, 256), (Model::Sc, 255)] {
+        assert_eq!(
+            complete(&loading, Options { model, ..Options::default() }).executions,
+            executions
+        );
+    }
+}
+
+#[test]
+fn workers_do_not_change_the_result() {
+    let program = ring(14, "ld.weak r0, OWN; st.weak NEXT, 1");
+    let [one, three] =
+        [1, 3].map(|jobs| complete(&program, Options { jobs, ..Options::default() }));
+    assert_eq!(one.outcomes.len(), 1 << 14);
+    assert_eq!(one.outcomes, three.outcomes);
+    assert_eq!(
+        format!("{:?}", (one.findings, one.witness)),
+        format!("{:?}", (three.findings, three.witness))
+    );
+}
+
+#[test]
+fn a_vote_orders_an_interleaving_and_no_memory() {
+    let program = parse(
+        "CUDA test\nvolatile int x; P0 @ warp 0, lane 0 { x = 1; int v = __any_sync(3, 1); }
+        P1 @ warp 0, lane 1 { int v = __any_sync(3, 1); int r = x; }\nexists (P1:r == 0)",
+    );
+    let allowed = [Model::Ptx, Model::Sc]
+        .map(|model| complete(&program, Options { model, ..Options::default() }).witness.is_some());
+    assert_eq!(allowed, [true, false]);
+}
+
+#[test]
+fn a_lost_update_is_refuted_by_atomicity() {
+    let program = columns(
+        "x=0;",
+        &[0, 1],
+        "red.relaxed.gpu.add x, 1 // red.relaxed.gpu.add x, 1",
+        "exists (x == 1)",
+    );
+    let refutations = refute(&program, &Options::default()).unwrap();
+    assert_eq!(refutations[0].1.axiom, Axiom::Atomicity);
+}
