@@ -15,7 +15,7 @@ use itertools::Itertools;
 use measure::{Cost, measure, show_time};
 
 /// Each family, the sizes that it is run at, and the largest of those that GenMC is given.
-const FAMILIES: [(&str, &[usize], usize); 13] = [
+const FAMILIES: [(&str, &[usize], usize); 14] = [
     ("sb-ring", &[6, 10, 14, 18], 18),
     ("mp-chain", &[6, 10, 14, 18], 18),
     ("lb-ring", &[6, 10, 14, 18], 18),
@@ -26,9 +26,10 @@ const FAMILIES: [(&str, &[usize], usize); 13] = [
     ("caslock", &[16, 32, 64, 128], 128),
     ("ticket-distinct", &[4, 6, 8, 11], 8),
     ("caslock-distinct", &[4, 6, 8, 11], 8),
-    ("treiber", &[4, 6, 7, 8], 8),
+    ("treiber", &[2, 3, 4, 5, 8], 5),
+    ("treiber-pop", &[2, 3, 4, 5, 7], 5),
     ("queue", &[4, 8, 12, 14], 14),
-    ("seqlock", &[2, 4, 6, 8], 8),
+    ("seqlock", &[2, 3, 4, 5, 16], 5),
 ];
 const LISTED: [&str; 3] = ["sb-ring", "mp-chain", "lb-ring"];
 const VERDICT: [&str; 3] = ["--verdict-only", "--gpu", "none"];

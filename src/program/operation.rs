@@ -1,7 +1,8 @@
 //! What an instruction reads and writes, and what a scalar access does.
 
 use super::{
-    Access, Address, Completion, Mbarrier, MbarrierMisuse, Op, Operand, Order, Register, Type,
+    Access, Address, Barrier, Completion, Function, Mbarrier, MbarrierMisuse, Op, Operand, Order,
+    Register, Type,
 };
 
 impl Op {

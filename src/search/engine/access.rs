@@ -103,7 +103,7 @@ impl Engine<'_> {
         if offset + u64::from(bytes) > body.local_bytes.into() {
             return self.fail(site.thread, Fault::BadAddress(BadAddress::Wild));
         }
-        if offset % u64::from(bytes) != 0 {
+        if !offset.is_multiple_of(bytes.into()) {
             return self.fail(site.thread, Fault::BadAddress(BadAddress::Misaligned));
         }
         let word = self.runner(site.thread).frame + body.registers.len() + offset as usize / 8;

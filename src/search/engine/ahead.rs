@@ -6,9 +6,8 @@ use rustc_hash::FxHashMap;
 use super::access::low_bytes;
 use super::promise::Name;
 use super::{Engine, Status};
-use crate::model::{Action, Event, Model};
 use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
-use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
+use crate::search::graph::{LocationId, NONE, NodeId};
 use crate::search::pass::Halt;
 
 /// The reads that a value depends on. Bit 0 stands for all that threads really wait at, and each

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::{Clock, Engine, Status, digest};
-use crate::model::{Action, Edge, Lockstep, Model};
-use crate::program::{Barrier, Convergence, Op, Scope, Site, ThreadId, WARP_SIZE, WarpOp, Warps};
+use crate::model::{Action, Edge, Model};
+use crate::program::{Barrier, Convergence, Op, Scope, Site, ThreadId, WARP_SIZE, Warps};
 use crate::search::Fault;
 use crate::search::graph::{NONE, NodeId, Position};
 

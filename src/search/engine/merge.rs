@@ -20,10 +20,12 @@ const MAX_RECORDS: u64 = 1 << 18;
 /// Naming a state takes time in proportion to the threads.
 const MAX_THREADS: usize = 256;
 
+/// The writes that a subtree looked at, by canonical number, and a digest of their values.
+type Record = (Box<[u32]>, u64);
+
 #[derive(Debug, Default)]
 pub(super) struct Merger {
-    /// For each name: the writes that were looked at, by canonical number, and a digest of their values.
-    records: FxHashMap<u128, Vec<(Box<[u32]>, u64)>>,
+    records: FxHashMap<u128, Vec<Record>>,
     /// Reads, in a state, and values that make them spin at once with nothing to keep.
     pub futile: FxHashSet<(Site, u64, u64)>,
     recorded: u64,

@@ -4,6 +4,9 @@ use super::{Graph, INITIAL, LocationId, NONE, NodeId, rows};
 use crate::model::{Action, Edge, Event};
 use crate::program::{Proxy, Scope};
 
+/// Whether a path needs a certain kind of proxy fence, and the test for that kind.
+type Stage<'a> = (bool, &'a dyn Fn(&Event) -> bool);
+
 impl Graph {
     #[inline]
     pub fn strong(&self, a: NodeId, b: NodeId) -> bool {
@@ -58,7 +61,7 @@ impl Graph {
         if one_address && first.proxy == second.proxy && one_cta {
             return true;
         }
-        let stages: [(bool, &dyn Fn(&Event) -> bool); 3] = [
+        let stages: [Stage; 3] = [
             (!first.ends_in_generic_proxy(), &|fence| fence.is_proxy_fence_for(first)),
             (!one_address, &Event::is_alias_fence),
             (second.proxy != Proxy::Generic, &|fence| fence.is_proxy_fence_for(second)),
@@ -66,12 +69,7 @@ impl Graph {
         self.crosses(a, &stages, b)
     }
 
-    fn crosses(
-        &self,
-        from: NodeId,
-        stages: &[(bool, &dyn Fn(&Event) -> bool)],
-        to: NodeId,
-    ) -> bool {
+    fn crosses(&self, from: NodeId, stages: &[Stage], to: NodeId) -> bool {
         match stages {
             [] => true,
             [(false, _), rest @ ..] => self.crosses(from, rest, to),
