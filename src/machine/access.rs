@@ -37,8 +37,11 @@ impl Machine<'_> {
             _ => 0,
         };
         let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
-        let occupancy = lines * timing.line_interval + passes * timing.issue + serial;
-        let interval = if lines > 0 { timing.global_interval } else { 0 };
+        // Banks serve a pass a cycle, although one warp's passes come further apart.
+        let occupancy =
+            lines * timing.line_interval + (passes + conflicts + collisions) * timing.issue;
+        let interval =
+            if lines > 0 { timing.global_interval } else { timing.interval[Unit::Memory as usize] };
         let mut passage = self.enqueue(issue, [interval, occupancy]);
         if aggregated {
             // A vote elects the lane that does it.
@@ -252,6 +255,12 @@ impl Machine<'_> {
     /// Does a transaction to memory that the SM holds itself.
     pub(super) fn apply_now(&mut self, issue: &Issue, index: usize) {
         self.note(issue, index, self.now, false);
+        let Transaction { kind, line, .. } = self.transactions.all[index];
+        if kind == Kind::CopyOut {
+            self.memory.unfenced.remove(&line);
+        } else if kind.writes() && !self.schedule.nudges.is_empty() {
+            self.memory.unfenced.entry(line).or_insert(self.memory.lines[line].data);
+        }
         self.apply_to_line(index);
         self.transactions.close(index);
     }

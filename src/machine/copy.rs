@@ -3,12 +3,14 @@
 use super::engine::{Event, Machine};
 use super::issue::Issue;
 use super::memory::{LINE_BYTES, get, put};
+use super::schedule::Nudge;
 use super::timing::Tick;
 use super::transaction::{Kind, Piece};
 use super::warp::{CopyGroup, lanes};
 use super::{Cause, Failure};
 use crate::program::{
-    Address, Completion, Copy, Mbarrier, MbarrierUpdate, Memory, Op, Place, Space, Type, WARP_SIZE,
+    Address, Completion, Copy, Mbarrier, MbarrierUpdate, Memory, Op, Operand, Place, Space, Type,
+    WARP_SIZE,
 };
 
 impl Machine<'_> {
@@ -75,8 +77,7 @@ impl Machine<'_> {
                     self.gather(issue, Kind::CopyIn, source, Piece { operands, ..piece });
                 }
                 source => {
-                    let value = source
-                        .map_or(0, |s| self.memory.value(&self.program.memory, s, ty.bytes()));
+                    let value = source.map_or(0, |source| self.read_source(issue, source, ty));
                     self.gather(issue, Kind::CopyOut, to, Piece { operands: [value, 0], ..piece });
                 }
             }
@@ -84,6 +85,16 @@ impl Machine<'_> {
         }
         self.work += u64::from(bytes / 16);
         Ok(bytes.into())
+    }
+
+    /// What a bulk copy reads from shared memory: under a schedule that says so, not yet the stores
+    /// that no proxy fence has followed.
+    fn read_source(&mut self, issue: &Issue, source: Place, ty: Type) -> u64 {
+        let line = self.line_at(source);
+        let stale = || self.schedule.has(Nudge::Cached(self.turn(issue.warp, &issue.path)));
+        let unfenced = self.memory.unfenced.get(&line).filter(|_| stale());
+        let data = unfenced.unwrap_or(&self.memory.lines[line].data);
+        get(data, source.offset as usize % LINE_BYTES, ty.bytes() as usize)
     }
 
     /// Moves a copy's bytes from L2 to shared memory.
@@ -94,6 +105,7 @@ impl Machine<'_> {
             let value = get(&self.memory.lines[transaction.line].data, offset.into(), bytes);
             let data = &mut self.memory.lines[line as usize].data;
             self.changes += u64::from(put(data, at as usize, bytes, value));
+            self.memory.unfenced.remove(&(line as usize));
         }
     }
 
@@ -105,13 +117,20 @@ impl Machine<'_> {
         groups.push(CopyGroup { mask: issue.active, bulk, done });
     }
 
-    pub(super) fn wait_group(&mut self, issue: &Issue, bulk: bool, pending: u32) {
+    pub(super) fn wait_group(
+        &mut self,
+        issue: &Issue,
+        bulk: bool,
+        pending: u32,
+        sources_only: bool,
+    ) {
         let groups = &self.warps[issue.warp].storage.groups;
         let newest_awaited = |lane: usize| {
             let own = |group: &&CopyGroup| group.bulk == bulk && group.mask >> lane & 1 == 1;
             groups.iter().rev().filter(own).nth(pending as usize).map(|group| group.done)
         };
         let done = lanes(issue.active).filter_map(newest_awaited).max().unwrap_or(0);
+        let done = if sources_only { done.min(self.now + self.timing.bulk_copy) } else { done };
         self.hold(issue.warp, done, issue.path.next, Cause::Copy);
     }
 
@@ -172,19 +191,11 @@ impl Machine<'_> {
             let kind = if waits { Kind::Load } else { Kind::Store };
             let place = self.gather_mbarrier(issue, lane, address, (kind, [0; 2]))?;
             let bits = self.memory.value(&self.program.memory, place, Type::U64.bytes());
-            let read = |operand| self.warps[warp].read(path, operand, lane);
-            let outcome = match step.op {
-                Op::MbarrierInit { count, .. } => Mbarrier::init(read(count)).map(|new| (new, 0)),
-                Op::MbarrierUpdate { update, operands, .. } => Mbarrier::unpack(bits)
-                    .and_then(|old| Ok((old.update(update, operands.map(read))?, old.token()))),
-                Op::MbarrierWait { phase, .. } => {
-                    Mbarrier::unpack(bits).map(|old| (bits, old.has_completed(read(phase)).into()))
-                }
-                _ => Ok((bits, 0)),
-            };
-            let (new, result) = outcome.map_err(|_| self.fault(issue, lane))?;
+            let mut op = step.op.clone();
+            op.visit_operands(|it| *it = Operand::Constant(self.warps[warp].read(path, *it, lane)));
+            let (result, new) = op.perform(&[], bits).map_err(|_| self.fault(issue, lane))?;
             let index = self.transactions.batch[0];
-            self.transactions.all[index].pieces[0].operands[0] = new;
+            self.transactions.all[index].pieces[0].operands[0] = new.unwrap_or(bits);
             self.apply_now(issue, index);
             self.end_batch(issue);
             let ready = start + self.shared_latency(issue, place, self.timing.mbarrier);

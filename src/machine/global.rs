@@ -73,7 +73,10 @@ impl Machine<'_> {
         let copy = &mut self.memory.cached[cached];
         let gap = if copy.last_was_store && kind.reads() { self.timing.after_store } else { 0 };
         served = served.max(copy.last_served + gap);
-        (copy.last_served, copy.last_was_store) = (served, !kind.reads());
+        // The copy engine writes by its own route, which later accesses do not wait for.
+        if kind != Kind::CopyOut {
+            (copy.last_served, copy.last_was_store) = (served, !kind.reads());
+        }
         let sm = &mut self.sms[self.warps[issue.warp].sm];
         sm.served_until = sm.served_until.max(served);
         if kind.writes() && !(issue.path.spin.stuck && issue.path.spin.changes == self.changes) {
@@ -203,6 +206,9 @@ impl Machine<'_> {
             Kind::Store | Kind::CopyOut => {
                 self.apply_to_line(index);
                 let transaction = &self.transactions.all[index];
+                if transaction.kind == Kind::CopyOut {
+                    self.memory.cached[transaction.cached].drop_sectors(transaction.bytes);
+                }
                 let line = &mut self.memory.lines[transaction.line];
                 line.holders = 1 << self.sms[self.warps[transaction.warp].sm].partition;
                 for (sector, _) in sectors(transaction.bytes).filter(|&(_, whole)| whole) {

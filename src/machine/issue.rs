@@ -169,7 +169,7 @@ impl<'a> Machine<'a> {
             }
             _ if step.unit == Unit::Memory => {
                 self.access(issue)?;
-                if step.polls && matches!(step.op, Op::Load { .. } | Op::Atomic { .. }) {
+                if step.yields && matches!(step.op, Op::Load { .. } | Op::Atomic { .. }) {
                     // ptxas has a polling loop yield, which a long wait for the read hides.
                     let yielded =
                         self.now + self.timing.poll + self.timing.latency[Unit::Add as usize];
@@ -185,9 +185,14 @@ impl<'a> Machine<'a> {
                 self.warps[warp].deliver(&path, step, ready, Cause::Compute);
             }
             Op::Fence { order, scope } => self.fence(issue, order, scope),
-            Op::ProxyFence { .. } | Op::MbarrierInitFence => self.order_in_sm(issue),
+            Op::ProxyFence { .. } | Op::MbarrierInitFence => {
+                self.memory.unfenced.clear();
+                self.order_in_sm(issue);
+            }
             Op::CommitGroup { bulk } => self.commit_group(issue, bulk),
-            Op::WaitGroup { bulk, pending, .. } => self.wait_group(issue, bulk, pending),
+            Op::WaitGroup { bulk, pending, sources_only } => {
+                self.wait_group(issue, bulk, pending, sources_only)
+            }
             Op::Assert { condition, .. } => {
                 let fails = |&lane: &usize| self.warps[warp].read(&path, condition, lane) == 0;
                 if let Some(lane) = lanes(active).find(fails) {
@@ -240,6 +245,12 @@ impl<'a> Machine<'a> {
             _ if active == path.mask => self.timing.branch_taken,
             _ => self.timing.branch_taken + self.timing.divergence,
         };
+        // Where the last lanes leave a loop that yields, they yield once more to rejoin the others.
+        let leaves = |next: u32| !self.code.steps[next as usize].yields;
+        let rejoins = step.yields
+            && (active == 0 || leaves(target))
+            && (active == path.mask || leaves(path.next + 1));
+        let cycles = cycles + if rejoins { self.timing.poll } else { 0 };
         self.hold(warp, self.now + cycles, path.next, Cause::Compute);
         if active == 0 {
             return Ok(());

@@ -136,6 +136,8 @@ impl CachedLine {
 pub(super) struct Lines {
     pub lines: Vec<Line>,
     pub cached: Vec<CachedLine>,
+    /// Shared lines as they were at the last proxy fence, which a bulk copy may still read.
+    pub unfenced: FxHashMap<usize, [u8; LINE_BYTES]>,
     by_start: FxHashMap<Place, u32>,
     by_sm: FxHashMap<(u32, u32), u32>,
 }
@@ -147,6 +149,7 @@ impl Lines {
     pub fn clear(&mut self) {
         self.lines.clear();
         self.cached.clear();
+        self.unfenced.clear();
         self.by_start.clear();
         self.by_sm.clear();
     }

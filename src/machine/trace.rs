@@ -165,10 +165,20 @@ impl Trace {
                 propose(if b.hit { Nudge::Evicted(b.turn) } else { Nudge::Cached(b.turn) }, 0);
             }
         }
-        // A copy races with the shared accesses of its own thread too.
-        let last = self.accesses.iter().map(|access| access.issued).max().unwrap_or(0);
-        for copy in self.accesses.iter().filter(|a| a.kind == Kind::CopyIn && a.served < last) {
-            propose(Nudge::Hold(copy.turn), past(copy.served, last));
+        // A copy races with its own thread too, and with accesses to its other end.
+        for copy in
+            self.accesses.iter().filter(|it| matches!(it.kind, Kind::CopyIn | Kind::CopyOut))
+        {
+            if copy.kind == Kind::CopyOut {
+                propose(Nudge::Cached(copy.turn), 0);
+            }
+            let later = self.accesses.iter().filter(|other| other.issued > copy.issued);
+            for other in later.take(WINDOW) {
+                match other.served >= copy.served {
+                    true => propose(Nudge::Hold(copy.turn), past(copy.served, other.served)),
+                    false => propose(delay(other), past(other.served, copy.served)),
+                }
+            }
         }
     }
 

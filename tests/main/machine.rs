@@ -155,6 +155,15 @@ fn the_compiler_merges_plain_stores_and_keeps_a_plain_flag_in_a_register() {
 }
 
 #[test]
+fn copies_race_as_they_did_on_the_card() {
+    for name in ["bulk-store-bug", "bulk-store-read-wait", "cp-async-bug"] {
+        let program =
+            parse(&std::fs::read_to_string(format!("litmus/hopper/{name}.litmus")).unwrap());
+        assert_eq!(reach(&program).outcomes.len(), 2, "{name}");
+    }
+}
+
+#[test]
 fn lanes_of_one_warp_take_a_lock_in_turn() {
     let program = parse(
         "CUDA lock\nint lock; int count;

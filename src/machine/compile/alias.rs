@@ -126,7 +126,7 @@ impl<'a> Values<'a> {
         }
     }
 
-    /// What a plain load or store touches. Call it before `run`.
+    /// What a plain access or a relaxed atomic touches. Call it before `run`.
     pub fn extent(&mut self, step: &Step) -> Option<Extent> {
         let (address, _) = step.op.access()?;
         let mut extent = Extent { base: self.of(address.base), offset: address.offset, bytes: 0 };
@@ -138,7 +138,7 @@ impl<'a> Values<'a> {
             }
             extent.bytes += access.ty.bytes();
         }
-        (step.is_plain_load() || step.is_plain_store()).then_some(extent)
+        (step.is_plain_load() || step.is_unordered_write()).then_some(extent)
     }
 
     pub fn run(&mut self, step: &Step) {

@@ -87,7 +87,11 @@ pub(super) fn mark_polling(draft: &mut Draft) {
             }
         }
         if polls {
-            inside.iter_mut().flat_map(|block| &mut block.steps).for_each(|step| step.polls = true);
+            let mut steps = inside.iter().flat_map(|block| &block.steps);
+            let yields = !steps.any(|step| matches!(step.op, Op::MbarrierWait { .. }));
+            for step in inside.iter_mut().flat_map(|block| &mut block.steps) {
+                (step.polls, step.yields) = (true, yields);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Moves each plain load, with the arithmetic that it needs, above the plain accesses that would
+//! Moves each plain load, with the arithmetic that it needs, above the unordered accesses that would
 //! otherwise hold it up.
 
 use super::alias::{Extent, Values};
@@ -7,12 +7,12 @@ use crate::machine::Mechanism;
 use crate::program::{Op, Register};
 
 /// How far a load moves at most.
-const WINDOW: usize = 64;
+const WINDOW: usize = 192;
 
 struct Placed {
     step: Step,
     extent: Option<Extent>,
-    /// A store, or a load that waits for another load.
+    /// A write, or a load that waits for another load.
     in_the_way: bool,
 }
 
@@ -28,7 +28,7 @@ pub(super) fn hoist_loads(draft: &mut Draft) {
             }
             let extent = values.extent(&step);
             values.run(&step);
-            let (is_load, is_store) = (step.is_plain_load(), step.is_plain_store());
+            let (is_load, is_store) = (step.is_plain_load(), step.is_unordered_write());
             placed.push(Placed { step, extent, in_the_way: is_store || is_load && waits });
             if is_load {
                 hoist_last(draft, &mut placed);
@@ -63,7 +63,7 @@ fn hoist_last(draft: &mut Draft, placed: &mut Vec<Placed>) {
             reads.extend(step.reads());
             writes.extend(&step.outputs);
         } else if tied
-            || !(step.is_pure() || step.is_plain_load() || step.is_plain_store() && apart())
+            || !(step.is_pure() || step.is_plain_load() || step.is_unordered_write() && apart())
         {
             break;
         } else if above.in_the_way {

@@ -3,7 +3,7 @@
 //! Every build lowers orders to fences as ptxas does, and fuses what one machine instruction would
 //! do. The optimised build is the compiler stage: it also predicates short branches, keeps plain
 //! values in registers, hoists plain loads and schedules arithmetic. Only plain accesses move, and
-//! never past a strong access, a fence or a barrier, so the stage adds no outcome to the model's.
+//! never past a volatile access, a fence or a barrier, so the stage adds no outcome to the model's.
 
 mod alias;
 mod flow;
@@ -16,7 +16,7 @@ mod promote;
 
 use super::timing::Timing;
 use super::{Failure, Mechanism};
-use crate::program::{BodyId, Dialect, Op, Program, Register, Site, Special, ThreadId};
+use crate::program::{BodyId, Dialect, Op, Order, Program, Register, Site, Special, ThreadId};
 
 /// What executes a step, which fixes its latency and its rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,8 @@ pub(super) struct Step {
     pub rank: u32,
     /// It is in a loop that waits for memory to change.
     pub polls: bool,
+    /// That loop polls with a load or an atomic, so ptxas has it yield on each turn.
+    pub yields: bool,
     /// A fence that waits for all of the warp's earlier reads.
     pub awaits_reads: bool,
     /// An atomic that one lane does for the whole warp.
@@ -83,6 +85,7 @@ impl Step {
             pc,
             rank: 0,
             polls: false,
+            yields: false,
             awaits_reads: false,
             aggregated: false,
         }
@@ -115,6 +118,12 @@ impl Step {
 
     fn is_plain_store(&self) -> bool {
         matches!(self.op, Op::Store { access, .. } if !access.order.is_strong())
+    }
+
+    /// A plain store, or an atomic that orders nothing.
+    fn is_unordered_write(&self) -> bool {
+        self.is_plain_store()
+            || matches!(self.op, Op::Atomic { access, .. } if access.order == Order::Relaxed)
     }
 
     fn target(&self) -> Option<u32> {

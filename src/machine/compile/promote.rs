@@ -34,7 +34,10 @@ fn promote(draft: &mut Draft, mut steps: Vec<Step>, values: &mut Values) -> Vec<
     let mut dropped = vec![false; steps.len()];
     for index in 0..steps.len() {
         let step = &steps[index];
-        let Some(extent) = values.extent(step).filter(|_| step.rest.is_empty()) else {
+        let Some(extent) = values
+            .extent(step)
+            .filter(|_| step.rest.is_empty() && !matches!(step.op, Op::Atomic { .. }))
+        else {
             if !step.is_pure() {
                 known.clear();
             }
