@@ -177,7 +177,7 @@ impl Machine<'_> {
 
     pub(super) fn end_batch(&mut self, issue: &Issue) {
         self.transactions.batch.clear();
-        self.warps[issue.warp].has_accessed = true;
+        self.warps[issue.warp].has_met_others = true;
     }
 
     /// The line that holds a place.

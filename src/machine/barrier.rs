@@ -72,6 +72,7 @@ impl Machine<'_> {
         let cta = self.layout.warps[index].cta;
         let cluster = self.layout.ctas[cta].cluster;
         let warp = &mut self.warps[index];
+        warp.has_met_others = true;
         let state = match step.op {
             Op::ClusterArrive { .. } => {
                 self.clusters[cluster].arrived += (path.mask & !warp.cluster_arrived).count_ones();

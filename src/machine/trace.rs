@@ -87,7 +87,7 @@ impl Machine<'_> {
             served,
             queued: transaction.space == Space::Global && served > self.now,
             hit,
-            leads_warp: !warp.has_accessed && warp.storage.paths.len() == 1,
+            leads_warp: !warp.has_met_others && warp.storage.paths.len() == 1,
             digest: 0,
         };
         if let Some(trace) = &mut self.trace {

@@ -136,7 +136,8 @@ pub(super) struct Warp {
     pub copies_until: [Tick; 2],
     /// Lanes that have arrived at the cluster barrier's current use.
     pub cluster_arrived: u32,
-    pub has_accessed: bool,
+    /// It has made an access or come to a barrier, so a late start would delay more than its next step.
+    pub has_met_others: bool,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }
