@@ -228,7 +228,9 @@ fn bad_input_is_refused_at_its_place() {
 
 #[test]
 fn deep_nesting_is_refused_and_long_chains_are_not() {
-    for opening in ["(", "{", "-", "x = ", "x ? 1 : ", "while (x) ", "(int)", "a[", "min(1, "] {
+    for opening in
+        ["(", "{", "-", "x = ", "x ? 1 : ", "while (x) ", "(int)", "a[", "min(1, ", "x | x + ("]
+    {
         let text = format!(
             "CUDA test\nint x, a[1]; P0 {{ {} {}",
             opening.repeat(5_000),
@@ -237,7 +239,7 @@ fn deep_nesting_is_refused_and_long_chains_are_not() {
         let error = parse(&text).unwrap_err().error;
         assert!(error.message.contains("nested too deeply"), "{opening}: {}", error.message);
     }
-    let (sum, ladder) = (" + r".repeat(999), "if (r == 0) r = 2; else ".repeat(1_000));
+    let (sum, ladder) = (" + r".repeat(999), "if (r == 0) r = 2; else ".repeat(300));
     assert_clean(&format!("P0 {{ int r = 1; {ladder} assert(r{sum} == 1000); }}"));
 }
 

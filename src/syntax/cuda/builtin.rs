@@ -185,7 +185,7 @@ impl<'a> Parser<'a> {
     /// Values in round brackets, evaluated from left to right.
     pub(super) fn arguments(&mut self) -> Result<Vec<Value>, Error> {
         self.cursor.expect("(")?;
-        self.list(")", Self::value)
+        self.list(")", |parser| parser.nested(Self::value))
     }
 
     /// `printf` reads its arguments and prints nothing.

@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn assignment(&mut self) -> Result<Expr, Error> {
         let (first, mark) = (self.cursor.peek(), self.code.mark());
-        let target = self.conditional()?;
+        let target = self.nested(Self::conditional)?;
         let function = compound_assignment(self.cursor.peek().text);
         if function.is_none() && !self.cursor.at("=") {
             return Ok(target);
@@ -102,9 +102,9 @@ impl<'a> Parser<'a> {
             return Ok(condition);
         }
         let condition = self.code.test(condition)?;
-        let yes = self.defer(|parser| parser.nested(Self::value))?;
+        let yes = self.defer(Self::value)?;
         self.cursor.expect(":")?;
-        let no = self.defer(|parser| parser.nested(Self::value))?;
+        let no = self.defer(Self::value)?;
         self.code.choose(condition, [yes, no]).map(Expr::Value)
     }
 
@@ -132,7 +132,7 @@ impl<'a> Parser<'a> {
         {
             let span = self.cursor.bump().span;
             let first = self.code.read(left);
-            let right = self.binary(strength)?;
+            let right = self.nested(|parser| parser.binary(strength))?;
             let operands = [first, self.code.read(right)];
             left = match function {
                 Function::Compare(compare) => {
@@ -145,13 +145,20 @@ impl<'a> Parser<'a> {
     }
 
     fn unary(&mut self) -> Result<Expr, Error> {
-        let first = self.cursor.peek();
         if self.eat_bracketed_type() {
             let ty = self.type_name(")")?;
             let operand = self.nested(Self::unary)?;
             return self.cast(operand, &ty);
         }
-        if self.cursor.eat("sizeof") {
+        match self.cursor.peek().text {
+            "sizeof" | "+" | "-" | "~" | "!" | "*" | "&" | "++" | "--" => self.prefixed(),
+            _ => self.nested(Self::postfix),
+        }
+    }
+
+    fn prefixed(&mut self) -> Result<Expr, Error> {
+        let first = self.cursor.bump();
+        if first.text == "sizeof" {
             let ty = match self.eat_bracketed_type() {
                 true => self.type_name(")")?,
                 false => self.defer(|parser| parser.nested(Self::unary))?.result.ty(),
@@ -159,10 +166,6 @@ impl<'a> Parser<'a> {
             let operand = Operand::Constant(ty.bytes());
             return Ok(Expr::Value(Value { operand, ty: Ty::Number(Type::U64), span: first.span }));
         }
-        if !["+", "-", "~", "!", "*", "&", "++", "--"].contains(&first.text) {
-            return self.postfix();
-        }
-        self.cursor.bump();
         let operand = self.nested(Self::unary)?;
         let span = self.cursor.since(first).span;
         Ok(match first.text {
@@ -212,7 +215,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn postfix(&mut self) -> Result<Expr, Error> {
         let first = self.cursor.peek();
-        let mut expr = self.primary()?;
+        let mut expr = if self.cursor.at("(") { self.bracketed() } else { self.primary() }?;
         while ["[", "++", "--", ".", "->"].contains(&self.cursor.peek().text) {
             let operator = self.cursor.bump();
             expr = match operator.text {
@@ -250,9 +253,6 @@ impl<'a> Parser<'a> {
 
     fn primary(&mut self) -> Result<Expr, Error> {
         let first = self.cursor.peek();
-        if self.cursor.at("(") {
-            return self.bracketed();
-        }
         if first.kind == Kind::Number {
             return literal(self.cursor.bump()).map(Expr::Value);
         }
