@@ -52,7 +52,7 @@ pub enum Block<'a> {
     List(Vec<Line>),
     /// The columns after the first `words` hold numbers.
     Table {
-        columns: Vec<&'a str>,
+        columns: Vec<String>,
         words: usize,
         rows: Vec<TableRow<'a>>,
     },

@@ -41,9 +41,7 @@ fn table_row(TableRow { test, cells: contents }: &TableRow, words: usize) -> Str
     let figure = |Explanation { title, steps, machine, diagram }: &Explanation| {
         let steps = steps.iter().chain(machine).map(|step| line(&prose(step))).join("<br>");
         let (title, picture) = (line(&prose(title)), svg(diagram));
-        format!(
-            "<figure>{picture}<figcaption><strong>{title}</strong><br>{steps}</figcaption></figure>"
-        )
+        format!("<figure><figcaption>{title}</figcaption>{picture}<p>{steps}</p></figure>")
     };
     format!(
         "<tbody id=\"{}\"><tr>{}</tr>\n<tr><td colspan=\"{}\"><details><summary>{}</summary>\

@@ -66,17 +66,18 @@ impl Page {
         if self.topics.len() > 1 {
             blocks.push(Block::Contents);
         }
-        let mut columns = vec!["Test", "Construct", "Placement", "Verdict"];
-        columns.extend(self.machine.as_ref().map(|_| "Machine"));
-        columns.extend(real_cards.as_ref().map(|_| "Card"));
+        let mut columns = ["Test", "Construct", "Placement", "Verdict"].map(String::from).to_vec();
+        columns.extend(self.machine.as_ref().map(|_| "Machine".into()));
+        columns.extend(real_cards.as_ref().map(|_| "Card".into()));
         let words = columns.len();
-        columns.extend(self.cards.iter().map(String::as_str));
+        columns.extend(self.cards.iter().map(|card| format!("Cycles, {card}")));
         for topic in &self.topics {
             blocks.push(Block::Heading(&topic.title));
             blocks.push(Block::Paragraph(prose(&topic.introduction)));
             let questions = topic.rows.iter().flat_map(|row| self.answers(row));
-            blocks
-                .push(Block::List(questions.chain(topic.rows.iter().flat_map(folklore)).collect()));
+            blocks.push(Block::List(
+                questions.chain(topic.rows.iter().filter_map(folklore)).collect(),
+            ));
             let rows = topic.rows.iter().map(|row| {
                 let mut cells = row.cells();
                 cells.extend(self.machine.as_ref().map(|_| vec![row.machine.into()]));
@@ -128,8 +129,8 @@ impl Page {
         legend.extend(self.machine.iter().map(|card| {
             let text = format!(
                 "whether the timed model of the {card} reaches the weak outcome, failed assertion \
-                 or hang that the verdict allows; n/a where it lacks something that the test uses. \
-                 What is allowed but not reached may still happen on another card."
+                 or hang that the verdict allows; n/a where it lacks something that the test uses, \
+                 and unknown where it did not finish looking. What is allowed but not reached may still happen on another card."
             );
             entry("Machine", &text)
         }));
@@ -140,9 +141,8 @@ impl Page {
             )
         }));
         if !self.cards.is_empty() {
-            let text =
-                "the timed model's median cycles, for the slowest thread from entry to exit.";
-            legend.push(entry(&self.cards.join(", "), text));
+            let text = "the timed model's median, for the slowest thread from entry to exit.";
+            legend.push(entry("Cycles", text));
         }
         legend
     }
@@ -153,7 +153,7 @@ impl Page {
             if row.verdict != Verdict::Passed {
                 line.extend([Inline::Strong("Not confirmed:".into(), Tone::Bad), " ".into()]);
             }
-            let figures = self.cards.iter().zip(&row.cycles).filter(|_| row.is_clean());
+            let figures = self.cards.iter().zip(&row.cycles).filter(|_| row.clean);
             let mut figures = figures.filter_map(|(card, cycles)| {
                 Some(format!("; {card}: {} cycles", grouped((*cycles)?)))
             });
@@ -164,12 +164,11 @@ impl Page {
 }
 
 /// A belief is called wrong only on the strength of a test that has passed.
-fn folklore(row: &Row) -> impl Iterator<Item = Line> {
+fn folklore(row: &Row) -> Option<Line> {
     let mark = if row.verdict == Verdict::Passed { "Wrong:" } else { "Not refuted:" };
-    row.folklore.iter().map(move |belief| {
-        let opening = vec![Inline::Strong(mark.into(), Tone::Bad), " “".into()];
-        [opening, prose(belief), vec!["” ".into()], row.citation("")].concat()
-    })
+    let beliefs = row.folklore.iter().map(|belief| format!(" “{belief}”")).join("");
+    let mark = vec![Inline::Strong(mark.into(), Tone::Bad)];
+    (!beliefs.is_empty()).then(|| [mark, prose(&(beliefs + " ")), row.citation("")].concat())
 }
 
 /// `1,234,567`.

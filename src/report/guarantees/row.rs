@@ -22,8 +22,13 @@ const FOLKLORE: &str = "Folklore:";
 pub struct CardRuns {
     pub device: String,
     pub runs: u64,
-    /// The runs that gave an example of `exists` or broke a claim; `None` with no condition.
-    pub witnesses: Option<u64>,
+    /// The runs that gave an example of `exists` or broke a claim.
+    pub witnesses: u64,
+    pub failed_assertions: u64,
+    /// The runs in which a wait was abandoned.
+    pub gave_up: u64,
+    /// The runs that the model rules out.
+    pub forbidden: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -45,9 +50,11 @@ pub struct Row {
     constructs: Vec<String>,
     placement: String,
     answer: Line,
-    /// The model rules out every witness of the condition.
-    forbidden: bool,
-    faulty: bool,
+    /// It has a condition or an assertion.
+    asks: bool,
+    hangs: bool,
+    /// It has neither a finding nor a weak outcome.
+    pub(super) clean: bool,
 }
 
 impl Row {
@@ -65,6 +72,7 @@ impl Row {
             found.map(|text| text.1.join(" ")).collect_vec()
         };
         let ops = program.bodies.iter().flat_map(|body| &body.code);
+        let asserts = ops.clone().any(|instruction| matches!(instruction.op, Op::Assert { .. }));
         Row {
             name: if program.name.is_empty() { path.clone() } else { program.name.clone() },
             path,
@@ -80,14 +88,10 @@ impl Row {
             constructs: ops.filter_map(|instruction| construct(&instruction.op)).unique().collect(),
             placement: placement(program),
             answer: answer(program, report),
-            forbidden: report.witness.is_none() && report.is_complete(),
-            faulty: !report.findings.is_empty(),
+            asks: program.condition.is_some() || asserts,
+            hangs: report.findings.iter().any(|finding| finding.kind == FindingKind::Hang),
+            clean: report.findings.is_empty() && report.witness.is_none() && report.is_complete(),
         }
-    }
-
-    /// Whether the test has neither a finding nor a weak outcome.
-    pub(super) fn is_clean(&self) -> bool {
-        self.forbidden && !self.faulty
     }
 
     fn link(&self) -> Inline {
@@ -116,16 +120,17 @@ impl Row {
     }
 
     pub(super) fn card_cell(&self) -> Line {
-        let Some(CardRuns { runs, witnesses: Some(witnesses), .. }) = self.card else {
+        let Some(card) = self.card.as_ref().filter(|_| self.asks || self.hangs) else {
             return vec![NOTHING.into()];
         };
-        let text = format!("{} of {}", grouped(witnesses), grouped(runs));
-        vec![match witnesses {
-            0 => text.into(),
-            _ if self.forbidden => {
-                Inline::Strong(format!("{text}, AGAINST THE VERDICT"), Tone::Bad)
+        let share = |count| format!("{} of {}", grouped(count), grouped(card.runs));
+        let stuck = if self.hangs { card.gave_up } else { 0 };
+        vec![match card.witnesses.saturating_add(card.failed_assertions).saturating_add(stuck) {
+            _ if card.forbidden > 0 => {
+                Inline::Strong(format!("{} AGAINST THE VERDICT", share(card.forbidden)), Tone::Bad)
             }
-            _ => Inline::Strong(text, Tone::Weak),
+            0 => share(0).into(),
+            seen => Inline::Strong(share(seen), Tone::Weak),
         }]
     }
 }
