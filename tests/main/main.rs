@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod brute_force;
+mod catalogue;
 mod command;
 mod cost;
 mod cuda_dialect;
@@ -10,6 +11,7 @@ mod differences;
 mod explored;
 mod fix;
 mod fuzz;
+mod guarantees;
 mod machine;
 mod search;
 mod strategies;
