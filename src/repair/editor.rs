@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot, Version};
+use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot, Strength, Version};
 use super::menu::Menu;
 use super::text::{Text, spliced};
 use super::{cuda, placement, ptx, slots};
-use crate::program::{Dialect, Op, Program, Site};
+use crate::program::{Dialect, Op, Order, Program, Scope, Site};
 
 #[derive(Clone, Debug)]
 pub struct Editor {
@@ -40,6 +40,16 @@ impl Editor {
             Dialect::CudaLitmus | Dialect::CudaSource => cuda::read(&text, &mut menu),
         }
         menu.join_barriers();
+        // Volatile is as wide as a scope can be, but no wider than this program's threads lie apart.
+        let widest = menu
+            .access_scopes()
+            .pop()
+            .map(|scope| if scope == Scope::Cluster { Scope::Gpu } else { scope });
+        for setting in menu.knobs.iter_mut().flat_map(|knob| &mut knob.settings) {
+            if matches!(setting.effect, Effect::Qualify(Some(Order::Volatile), _)) {
+                setting.strength = Strength::of(Some(Order::Relaxed), widest);
+            }
+        }
         let Menu { mut knobs, slots: wanted, .. } = menu;
         let mut slotted = program.clone();
         for (index, body) in slotted.bodies.iter_mut().enumerate() {

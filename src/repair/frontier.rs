@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::editor::Editor;
 use super::goal::{Goal, Judgement};
 use super::knob::{Effect, Kind, Version};
-use super::lesson::{Lesson, learn};
+use super::lesson::{Demand, Lesson, learn};
 use crate::machine::{Constant, Profile};
 use crate::program::{Cut, Error, Flow, Op, Order, Scope};
 
@@ -41,6 +41,7 @@ impl Estimates {
             let op = knob.spots.last().map(|&(body, pc)| &editor.slotted.bodies[body].code[pc].op);
             let own = op.and_then(Op::access).map(|(_, access)| access);
             let cost = |effect: &Effect| match *effect {
+                Effect::Put(Some(Op::Fence { order: Order::Acquire, scope })) => 20 + scope as u64,
                 Effect::Put(Some(Op::Fence { scope, .. })) => round_trip(scope) + 4,
                 Effect::Put(Some(Op::Warp { .. })) => 4,
                 Effect::Put(Some(_)) => 2 * profile.get(Constant::Barrier) as u64,
@@ -90,7 +91,7 @@ pub(super) struct Frontier<'a> {
     /// By the least that a version can cost once it heeds the lessons, then by how near it is.
     queue: BinaryHeap<(Reverse<u64>, u64, Reverse<Version>)>,
     seen: FxHashSet<Version>,
-    raise: Vec<Vec<(usize, u8)>>,
+    raise: Vec<Demand>,
     avoid: Vec<Vec<(usize, u8)>>,
     correct: Vec<Version>,
     pub searches: usize,
@@ -171,8 +172,8 @@ impl<'a> Frontier<'a> {
             Judgement::Faulty(failed) => {
                 match learn(self.editor, self.goal, (version, &built), &failed) {
                     Lesson::Avoid(settings) => self.avoid.push(settings),
-                    Lesson::Raise(knobs) => {
-                        self.raise.push(knobs);
+                    Lesson::Raise(demand) => {
+                        self.raise.push(demand);
                         self.queue.push((
                             Reverse(0),
                             self.estimates.of(version),
@@ -206,7 +207,8 @@ impl<'a> Frontier<'a> {
             self.gave_up = true;
             return None;
         }
-        let unheeded = self.raise.iter().filter(|lesson| {
+        let binding = self.raise.iter().filter(|demand| has_all(&demand.given));
+        let unheeded = binding.map(|demand| &demand.rising).filter(|lesson| {
             lesson.iter().all(|&(knob, failing)| knobs[knob].covers(failing, version.0[knob]))
         });
         let choices = unheeded.map(|lesson| {

@@ -11,11 +11,7 @@ pub struct Strength(u8);
 
 impl Strength {
     pub(super) fn of(order: Option<Order>, scope: Option<Scope>) -> Strength {
-        let scope = match order {
-            Some(Order::Weak) => None,
-            Some(Order::Volatile) => Some(Scope::Sys),
-            _ => scope,
-        };
+        let scope = scope.filter(|_| order != Some(Order::Weak));
         let order = order.map_or(0, |order| {
             let bits = [order.is_strong(), order.acquires(), order.releases(), order == Order::Sc];
             bits.iter().fold(0, |all, &bit| all << 1 | u8::from(bit))

@@ -74,9 +74,14 @@ impl<'a> Menu<'a> {
         }
     }
 
-    fn fences(scopes: &[Scope]) -> Vec<Op> {
-        let qualifiers = iproduct!([Order::AcqRel, Order::Sc], scopes);
-        qualifiers.map(|(order, &scope)| Op::Fence { order, scope }).collect()
+    /// The one-sided fences need a recent card, so only a file that has one is given more.
+    fn fences(&self, scopes: &[Scope]) -> Vec<Op> {
+        let mut code = self.program.bodies.iter().flat_map(|body| &body.code);
+        let one_sided =
+            code.any(|i| matches!(i.op, Op::Fence { order: Order::Acquire | Order::Release, .. }));
+        let orders = [Order::Acquire, Order::Release, Order::AcqRel, Order::Sc];
+        let qualifiers = iproduct!(&orders[if one_sided { 0 } else { 2 }..], scopes);
+        qualifiers.map(|(&order, &scope)| Op::Fence { order, scope }).collect()
     }
 
     fn barriers(&self, body: usize) -> Vec<Op> {
@@ -111,7 +116,7 @@ impl<'a> Menu<'a> {
     /// Whether an instruction is a fence or a barrier that can go, and what can stand in its place.
     pub fn alternatives(&self, spot: Spot) -> Option<(Kind, Vec<Op>)> {
         match self.op(spot) {
-            Op::Fence { .. } => Some((Kind::Fence, Menu::fences(&self.access_scopes()))),
+            Op::Fence { .. } => Some((Kind::Fence, self.fences(&self.access_scopes()))),
             Op::ProxyFence { .. } => Some((Kind::Fence, Vec::new())),
             Op::Warp { op: WarpOp::Sync, .. } => Some((Kind::Barrier, Vec::new())),
             Op::Barrier(Barrier { count: None, waits: true, reduce: None, .. }) => {
@@ -129,18 +134,30 @@ impl<'a> Menu<'a> {
         let gaps = gaps.unique_by(|(gap, _)| gap.passages.clone()).collect_vec();
         let proxy_fence = |&proxy: &Proxy| vec![Op::ProxyFence { proxy, space: None::<Space> }];
         let fences =
-            self.proxies.iter().map(proxy_fence).chain([Menu::fences(&self.scopes)]).collect_vec();
+            self.proxies.iter().map(proxy_fence).chain([self.fences(&self.scopes)]).collect_vec();
         for (gap, ops) in iproduct!(&gaps, &fences) {
             self.offer(Kind::Fence, &[gap], ops, spell);
         }
+        let program = self.program;
         for bodies in self.bodies_by_cta() {
             let within = |&body: &usize| {
                 gaps.iter().filter(move |gap| gap.0.passages[0].0 == body).collect_vec()
             };
             let together =
                 bodies.iter().map(within).filter(|gaps| !gaps.is_empty()).multi_cartesian_product();
+            // Barriers pair off in order, so a new one must have as many before it in each thread.
+            let earlier = |&(body, (_, to)): &(usize, Passage)| {
+                program.bodies[body].code[..to]
+                    .iter()
+                    .filter(|i| matches!(i.op, Op::Barrier(_)))
+                    .count()
+            };
+            let in_step = |together: &Vec<&(Gap, Inserter)>| {
+                !together.is_empty()
+                    && together.iter().map(|(gap, _)| earlier(&gap.passages[0])).all_equal()
+            };
             let most = if bodies.len() == 1 { usize::MAX } else { MOST_BARRIERS };
-            for together in together.filter(|together| !together.is_empty()).take(most) {
+            for together in together.filter(in_step).take(most) {
                 self.offer(Kind::Barrier, &together, &self.barriers(bodies[0]), spell);
             }
         }

@@ -197,7 +197,7 @@ fn realignment(text: &Text, written: &Written, splices: &[Splice]) -> Option<Spl
     (blanks > 0).then(|| Splice::new(end..end + blanks, " ".repeat(wanted)))
 }
 
-/// The gap before an access or a barrier, and the one after an instruction that a label follows.
+/// The gap before an access or a barrier, and the one after a wait or what a label follows.
 fn gaps_at<'a>(
     text: &'a Text,
     code: &[Instruction],
@@ -243,7 +243,8 @@ fn gaps_at<'a>(
         code.iter().any(|i| matches!(i.op, Op::Branch { target, .. } if target as usize == pc))
     };
     let leaving = written.pcs.iter().filter_map(falls_to).collect_vec();
-    if text.word(tokens.start) != "@" && leaving.iter().any(|&(_, to)| is_target(to)) {
+    let completes = written.pcs.iter().any(|&pc| matches!(code[pc].op, Op::WaitGroup { .. }));
+    if completes || leaving.iter().any(|&(_, to)| is_target(to)) {
         gaps.push(gap(leaving, true));
     }
     gaps

@@ -194,12 +194,16 @@ fn an_edit_means_the_same_as_text_and_as_instructions() {
     result.unwrap();
 }
 
-/// Every version whose fences lie between two accesses. Any other fence orders nothing.
-fn every_version(editor: &Editor, rows: std::ops::RangeInclusive<u32>) -> Vec<Version> {
-    let settings = editor.knobs().iter().map(|knob| match knob.kind {
-        Kind::Placement => 0..1,
-        Kind::Fence if knob.is_gap() && !rows.contains(&knob.span.line) => 0..1,
-        _ => 0..knob.settings.len() as u8,
+/// Every version that could differ in its verdict: across blocks, no fence at a thread's start
+/// and no access of block scope orders anything.
+fn every_version(editor: &Editor) -> Vec<Version> {
+    const FIRST_ROW: u32 = 4;
+    let settings = editor.knobs().iter().map(|knob| {
+        let idle = knob.kind == Kind::Placement || knob.is_gap() && knob.span.line == FIRST_ROW;
+        let useful = |&index: &u8| {
+            index == 0 || !idle && !knob.settings[usize::from(index)].name.contains(".cta")
+        };
+        (0..knob.settings.len() as u8).filter(useful).collect_vec()
     });
     settings.multi_cartesian_product().map(Version).collect()
 }
@@ -210,10 +214,10 @@ fn the_fix_is_the_cheapest_of_all_candidates() {
     let apart = strategy::cycles(shape)
         .no_shrink()
         .prop_filter("two blocks", |test| test.threads[1].seat.cta == 1);
-    let result = runner(4).run(&apart, |test| {
+    let result = runner(6).run(&apart, |test| {
         let program = test.program().unwrap();
         let editor = Editor::new(&program);
-        let correct = every_version(&editor, 5..=u32::MAX).into_iter().filter(|version| {
+        let correct = every_version(&editor).into_iter().filter(|version| {
             let found = behaviour(&editor.program(version));
             !found.races && !found.witnesses(&program)
         });

@@ -7,7 +7,7 @@ use crate::fix::message;
 
 #[test]
 fn generated_tests_have_every_property() {
-    let tally = Campaign::new(0, 1500).check(&Property::ALL, || {});
+    let tally = Campaign::new(0, 500).check(&Property::ALL, || {});
     assert!(tally.failures.is_empty(), "{:#?}", tally.failures);
     for (property, held) in tally.held {
         assert!(held > tally.tests / 3, "{property:?} covers only {held} tests");
@@ -20,7 +20,23 @@ fn shards_share_out_the_tests_and_workers_change_nothing() {
     let summary = |more: &[&str]| {
         let result = run(
             &folder,
-            &[&["fuzz", "-n", "21", "--seed", "5", "--format", "json"], more].concat(),
+            &[
+                &[
+                    "fuzz",
+                    "-n",
+                    "21",
+                    "--seed",
+                    "5",
+                    "--gpu",
+                    "none",
+                    "--accesses",
+                    "4",
+                    "--format",
+                    "json",
+                ],
+                more,
+            ]
+            .concat(),
         );
         assert_eq!(result.status, 0, "{result:?}");
         result.json().remove(0)

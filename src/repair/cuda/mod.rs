@@ -47,7 +47,7 @@ fn spell(op: &Op, library: bool) -> Option<String> {
         Op::Fence { order: Order::Sc, scope } => {
             format!("__threadfence{}()", ["_block", "_cluster", "", "_system"][scope as usize])
         }
-        Op::Fence { scope, .. } if library && scope != Scope::Cluster => {
+        Op::Fence { order: Order::AcqRel, scope } if library && scope != Scope::Cluster => {
             let scope = scope.cuda_name()?;
             format!(
                 "cuda::atomic_thread_fence(cuda::memory_order_acq_rel, cuda::thread_scope_{scope})"
