@@ -9,7 +9,7 @@ use crate::check::{Mark, Missing};
 use crate::model::{Action, Edge, EventId, Model, Relations};
 use crate::program::{Dialect, Order, Origin, Program, Span, ThreadId};
 
-/// An execution with no more events and threads than these is shown whole.
+/// An execution with no more events than these, of a program with no more threads, is shown whole.
 const WHOLE_EVENTS: usize = 10;
 const WHOLE_THREADS: usize = 4;
 /// Longer lines of code are cut down.
@@ -65,8 +65,7 @@ impl<'a> Sketch<'a> {
 
     fn chosen(&self, all: &[EventId]) -> Vec<EventId> {
         let scene = self.scene;
-        let threads = all.iter().map(|&id| scene.thread(id)).unique().count();
-        if all.len() <= WHOLE_EVENTS && threads <= WHOLE_THREADS {
+        if all.len() <= WHOLE_EVENTS && scene.program.threads.len() <= WHOLE_THREADS {
             return all.to_vec();
         }
         let mut events = self.events.clone();
