@@ -143,11 +143,8 @@ impl<'a> Analysis<'a> {
                 events: vec![read, write],
                 weak: false,
             },
-            None => {
-                let writes = |id: EventId| self.scene.event(id).is_write();
-                let overwrite = self.relations.races().find(|&(a, b)| writes(a) && writes(b));
-                overwrite.map(|(a, b)| self.race(a, b)).unwrap_or_default()
-            }
+            // No read is too early, so an access that comes too late is to blame, if any is.
+            None => self.relations.races().next().map(|(a, b)| self.race(a, b)).unwrap_or_default(),
         }
     }
 
