@@ -200,7 +200,9 @@ impl<'a> Lowering<'a> {
             let address = address.value(&[]);
             let holds =
                 |window: &&Window| address.wrapping_sub(window.start) <= window.bytes - bytes;
-            if let Some(window) = windows.clone().find(holds).filter(|_| address % alignment == 0) {
+            if let Some(window) =
+                windows.clone().find(holds).filter(|_| address.is_multiple_of(alignment))
+            {
                 emit!(
                     self.text,
                     "add.u64 {real}, {}, {};",
