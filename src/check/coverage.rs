@@ -69,8 +69,8 @@ pub enum Note {
     OutcomesTruncated,
     /// The ISA leaves open whether a compare-and-swap that fails writes.
     FailedSwap,
-    /// The ISA leaves open who performs an asynchronous copy.
-    CopyIssuer,
+    /// The ISA leaves open which block signals the end of a bulk copy.
+    CopyCompletion,
     /// The ISA leaves open where the async proxy fence must stand.
     AsyncProxyFence,
     /// The ISA leaves open what a relaxed arrival at a cluster barrier orders.
@@ -95,8 +95,8 @@ impl Note {
                 return format!("there are over {} outcomes, too many to list", Outcomes::LIMIT);
             }
             Note::FailedSwap => "the ISA is read as: a compare-and-swap that fails does not write",
-            Note::CopyIssuer => {
-                "the ISA is read as: a bulk copy acts for the thread that issues it"
+            Note::CopyCompletion => {
+                "the ISA is read as: a bulk copy signals an mbarrier from the block that owns it"
             }
             Note::AsyncProxyFence => {
                 "the ISA is read as: the async proxy fence may stand anywhere in the issuer's \
@@ -145,7 +145,7 @@ pub(super) fn notes(program: &Program, found: &Exploration, model: Model) -> Vec
             &[Note::FailedSwap]
         }
         Op::Copy(copy) if copy.completion != Completion::Group => {
-            &[Note::CopyIssuer, Note::AsyncProxyFence][..]
+            &[Note::CopyCompletion, Note::AsyncProxyFence][..]
         }
         Op::ProxyFence { proxy: Proxy::Async, .. } => &[Note::AsyncProxyFence],
         Op::ClusterArrive { releases: false } => &[Note::RelaxedArrive],
