@@ -41,10 +41,14 @@ impl Timed {
     ) -> Result<Self, Error> {
         let mut timed =
             Timed { gpu: profile.label(), measured: profile.measured, ..Timed::default() };
-        if found.outcomes.is_empty() {
+        // A failed assertion or a hang is no outcome, so reaching every outcome is no reason to stop.
+        let may_fail = (found.findings.iter())
+            .any(|it| matches!(it.fault.kind(), FindingKind::Assertion | FindingKind::Hang));
+        let may_fail = may_fail && found.is_complete();
+        if found.outcomes.is_empty() && !may_fail {
             return Ok(timed);
         }
-        let wanted = Some(&found.outcomes);
+        let wanted = Some(&found.outcomes).filter(|_| !may_fail);
         let reach = match machine::reach(compiled, profile, &options.machine(program), wanted) {
             Ok(reach) => reach,
             Err(lack) => return Ok(Timed { lack: Some(lack), ..timed }),

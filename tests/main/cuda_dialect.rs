@@ -97,7 +97,8 @@ fn placements_share_what_they_name() {
 fn constructs_lower_as_nvcc_lowers_them() {
     use Order::{AcqRel, Acquire, Relaxed, Release, Sc, Volatile};
     use Scope::{Cta, Gpu, Sys};
-    let cases: &[(&str, &[(&str, Order, Scope)])] = &[
+    type Lowered = (&'static str, Order, Scope);
+    let cases: &[(&str, &[Lowered])] = &[
         ("v = 1;", &[("st", Volatile, Sys)]),
         ("v;", &[("ld", Volatile, Sys)]),
         ("__threadfence();", &[("fence", Sc, Gpu)]),

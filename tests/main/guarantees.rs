@@ -95,6 +95,14 @@ fn a_row_has_the_verdict_the_machine_the_card_and_both_costs() {
 }
 
 #[test]
+fn the_machine_column_covers_failed_assertions_and_hangs() {
+    for test in ["lock-free/queue-bug", "hopper/mbarrier-exit"] {
+        let page = run("litmus", &["report", &format!("{test}.litmus")]).stdout;
+        assert!(page.contains("| reached |"), "{page}");
+    }
+}
+
+#[test]
 fn failures_are_on_the_page_and_in_the_status() {
     let refuted = test_with("SB\n// Folklore: It is safe.\n// litmus: expect forbidden");
     let folder = folder_of(&[("failed.litmus", &*refuted), ("broken.litmus", "CUDA x\nP0 {")]);

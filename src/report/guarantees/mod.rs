@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use self::document::{Block, Inline, Line, TableRow, Tone, prose};
 pub use self::row::{CardRuns, Row};
+use super::text::count;
 use crate::check::Verdict;
 use crate::model::Model;
 
@@ -155,7 +156,7 @@ impl Page {
             }
             let figures = self.cards.iter().zip(&row.cycles).filter(|_| row.clean);
             let mut figures = figures.filter_map(|(card, cycles)| {
-                Some(format!("; {card}: {} cycles", grouped((*cycles)?)))
+                Some(format!("; {card}: {}", count((*cycles)? as usize, "cycle")))
             });
             line.extend(row.citation(&figures.join("")));
             line
