@@ -26,10 +26,10 @@ const FAMILIES: [(&str, &[usize], usize); 14] = [
     ("caslock", &[16, 32, 64, 128], 128),
     ("ticket-distinct", &[4, 6, 8, 11], 8),
     ("caslock-distinct", &[4, 6, 8, 11], 8),
-    ("treiber", &[2, 3, 4, 5, 8], 5),
-    ("treiber-pop", &[2, 3, 4, 5, 7], 5),
+    ("treiber", &[4, 5, 6, 7, 8], 7),
+    ("treiber-pop", &[4, 5, 6, 7], 7),
     ("queue", &[4, 8, 12, 14], 14),
-    ("seqlock", &[2, 3, 4, 5, 16], 5),
+    ("seqlock", &[2, 3, 4, 5, 8], 5),
 ];
 const LISTED: [&str; 3] = ["sb-ring", "mp-chain", "lb-ring"];
 const VERDICT: [&str; 3] = ["--verdict-only", "--gpu", "none"];

@@ -38,7 +38,7 @@ pub fn twins(structure: &str, n: usize) -> Twins {
     ];
     let spell = |body: &String, spellings: [&str; 5]| {
         let replace = |text: String, ((pattern, _), spelling): (&(&str, &str), &str)| {
-            Regex::new(pattern).expect("a valid pattern").replace_all(&text, spelling).into_owned()
+            rewrite(&text, pattern, spelling)
         };
         cuda.iter().zip(spellings).fold(body.clone(), replace)
     };
@@ -47,15 +47,15 @@ pub fn twins(structure: &str, n: usize) -> Twins {
         .enumerate()
         .map(|(i, body)| format!("P{i} @ block {i} {{ {} }}", spell(body, cuda.map(|form| form.1))))
         .join("\n");
+    let (globals, c_bodies) = match structure.starts_with("treiber") {
+        true => (NODES.into(), bodies.iter().map(|body| with_nodes(body)).collect()),
+        false => (format!("atomic_int {atomics};\nint {plain};"), bodies.clone()),
+    };
     Twins {
         litmus: format!(
             "CUDA {structure}\ncuda::atomic<int, cuda::thread_scope_device> {atomics};\nint {plain};\n{threads}\n"
         ),
-        c: c_program(
-            &format!("atomic_int {atomics};\nint {plain};"),
-            &bodies.iter().map(|body| spell(body, c)).collect_vec(),
-            None,
-        ),
+        c: c_program(&globals, &c_bodies.iter().map(|body| spell(body, c)).collect_vec(), None),
     }
 }
 
@@ -76,6 +76,26 @@ fn treiber(n: usize, pops: bool) -> Vec<String> {
         }
         assert(value[node] == node);";
     (1..n).map(push).chain([if pops { pop.into() } else { push(n) }]).collect()
+}
+
+const NODES: &str = "struct node { int value; struct node *next; };\n_Atomic(struct node *) top;";
+
+/// A thread of the stack with fresh nodes in place of array elements. Only then does GenMC see
+/// that a failed push has no effect.
+fn with_nodes(body: &str) -> String {
+    let rewrites = [
+        (r"value\[\d+\] =", "struct node *node = malloc(sizeof *node); node->value ="),
+        (r"next\[\w+\]", "node->next"),
+        (r"SWAP\(top, old, \d+,", "SWAP(top, old, node,"),
+        (r"int (node|old)", "struct node *$1"),
+        (r", rest =", ", *rest ="),
+        (r"value\[node\] == node", "!node || node->value"),
+    ];
+    rewrites.iter().fold(body.into(), |text, (pattern, new)| rewrite(&text, pattern, new))
+}
+
+fn rewrite(text: &str, pattern: &str, new: &str) -> String {
+    Regex::new(pattern).expect("a valid pattern").replace_all(text, new).into_owned()
 }
 
 /// Half the threads put a value into a ring of two slots, and half take one out.

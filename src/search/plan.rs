@@ -270,7 +270,9 @@ impl<'a> Plan<'a> {
                 anonymous.then(|| *first_of_code.entry((ops, &body.registers)).or_insert(index))
             };
             let codes = (0..).zip(&program.bodies).map(code_of).collect_vec();
-            let possible = self.options.reductions && !self.has_meetings;
+            // A waiver tells one thread's line from another's.
+            let possible =
+                self.options.reductions && !self.has_meetings && program.waivers.is_empty();
             let class = |(id, thread): (u32, &crate::program::Thread)| {
                 let Some(code) = codes[thread.body.index()].filter(|_| possible) else { return id };
                 let alone =

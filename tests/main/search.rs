@@ -101,9 +101,10 @@ fn a_loop_that_nothing_can_end_hangs() {
         "while (quiet == 0) {}",
         "while (true) {}",
         "while (!__syncthreads_or(flag == 7)) {}",
+        "while (!__syncthreads_or(never)) {}",
     ] {
         let result = cuda(&format!(
-            "int quiet; volatile int flag; P0 @ block 0 {{ flag = 2; }} P1 @ block 1 {{ {waiter} }}"
+            "int quiet; volatile int flag, never; P0 @ block 0 {{ flag = 2; }} P1 @ block 1 {{ {waiter} }}"
         ));
         assert_eq!(kinds(&result), ["hang"], "{waiter}");
     }

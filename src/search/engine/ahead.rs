@@ -39,6 +39,8 @@ pub(super) struct Ahead {
     /// The threads that are still at the read that they really wait for.
     heads: Vec<ThreadId>,
     steps: usize,
+    /// The threads that have so far done only what they would do from their read in any state.
+    plain: FxHashMap<ThreadId, Site>,
     /// The state of a thread at each read in a loop, and how many early sources had been used.
     turns: FxHashMap<(Site, u64), u32>,
     early_reads: u32,
@@ -72,13 +74,17 @@ impl Engine<'_> {
 
     pub(super) fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
         let mark = self.mark();
-        let blocks = |&&read: &&NodeId| self.note(read).signal.is_none();
+        let blocks = |&&read: &&NodeId| {
+            self.note(read).signal.is_none() && !self.ghosts.barren.contains(&self.site_of(read))
+        };
         let heads: Vec<ThreadId> =
             waiting.iter().filter(blocks).map(|&read| self.site_of(read).thread).collect();
+        let plain = heads.iter().map(|&thread| (thread, self.site(thread))).collect();
         heads.iter().for_each(|&thread| self.wake(thread));
         self.ahead = Some(Box::new(Ahead {
             steps: STEPS * heads.len(),
             heads,
+            plain,
             waiting: waiting.to_vec(),
             ..Ahead::default()
         }));
@@ -142,6 +148,16 @@ impl Engine<'_> {
         let (op, thread) = (self.op(site), site.thread);
         let folds = self.graph.model.dependencies_fold();
         let (taint, skip) = (self.input_taint(ahead, site), Step::Jump(site.pc + 1));
+        let is_straight = matches!(op, Op::Compute { .. } | Op::Special { .. } | Op::Fence { .. })
+            || op.reads() && (taint & WAITING != 0 || ahead.heads.contains(&thread));
+        if matches!(op, Op::Branch { test: Some(_), .. })
+            && taint & WAITING != 0
+            && self.plan.relevance(thread).region(site.pc).stalls
+        {
+            self.ghosts.barren.extend(ahead.plain.remove(&thread));
+        } else if !is_straight || op.writes() && !self.graph.model.exchange_depends() {
+            ahead.plain.remove(&thread);
+        }
         let control = match *op {
             Op::Compute { function, ty, operands, .. } => {
                 self.taint_outputs(

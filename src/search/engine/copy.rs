@@ -46,6 +46,7 @@ pub(super) struct Signal {
 impl Engine<'_> {
     pub(super) fn run_copy(&mut self, site: Site) {
         let thread = site.thread;
+        self.now.synchronised = true;
         match *self.op(site) {
             Op::Copy(copy) => self.continue_copy(site, copy),
             Op::CopyArrive { address } => self.signal(site, address, None, 0),

@@ -3,6 +3,8 @@
 //! A waiting read may take a ghost's value, as a promise that is kept when the write is really
 //! issued. No value comes from thin air, since a ghost never depends on a read that lacks a source.
 
+use rustc_hash::FxHashSet;
+
 use super::{Engine, Status};
 use crate::model::{Action, Event, Model};
 use crate::program::Site;
@@ -27,6 +29,8 @@ pub(super) struct Ghosts {
     promises: Vec<(NodeId, Name, u64)>,
     /// Pairs that an earlier option has explored.
     refused: Vec<(Name, Source)>,
+    /// Reads on which all that follows depends, so that running ahead of them finds nothing.
+    pub barren: FxHashSet<Site>,
 }
 
 impl Ghosts {

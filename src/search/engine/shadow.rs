@@ -263,7 +263,7 @@ impl Engine<'_> {
         }
         let is_strong = request.access.order.is_strong();
         if polling.repeats >= if is_strong || doomed { STRONG_POLLS } else { WEAK_POLLS }
-            && !self.plan.is_read_only(request.place.variable)
+            && !self.program.memory.variable(request.place.variable).constant
         {
             if is_strong || !doomed {
                 self.learn(Fact::Contended(request.place, request.bytes()));

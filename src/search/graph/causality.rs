@@ -170,10 +170,11 @@ impl Graph {
             rows::unite(&mut past, self.before.row(a));
         }
         rows::set(&mut past, a);
+        self.nodes[a as usize].followed = true;
         let closes_cycle = rows::has(&past, b);
         if self.before.extend(b, &past) > 0 {
             self.past_grew(b, between_fences);
-            let mut from = 0;
+            let mut from = if self.node(b).followed { 0 } else { self.nodes.len() as u32 };
             while let Some(later) = self.before.next_after(b, from) {
                 if self.before.extend(later, &past) > 0 {
                     self.past_grew(later, between_fences);

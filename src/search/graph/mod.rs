@@ -40,6 +40,8 @@ pub(super) struct Node {
     pub first_part: NodeId,
     /// Its row of `seen` may be out of date.
     stale: bool,
+    /// Something has followed it, now or before a rewind.
+    followed: bool,
 }
 
 /// Where a thread stands in the graph.
@@ -261,6 +263,7 @@ impl Graph {
             atomic_read: NONE,
             first_part: id,
             stale: false,
+            followed: false,
         });
         self.before.push();
         self.seen.push();
@@ -268,6 +271,7 @@ impl Graph {
         self.fence_bits.resize(self.before.stride(), 0);
         if position.cursor != NONE {
             self.before.inherit(position.cursor);
+            self.nodes[position.cursor as usize].followed = true;
             if position.cursor != previous {
                 let kind = if event.asynchronous { Edge::Issue } else { Edge::Barrier };
                 self.links.push((position.cursor, id, kind));
@@ -281,6 +285,7 @@ impl Graph {
         let mut row = self.scratch();
         for &event in done {
             rows::set(&mut row, event);
+            self.nodes[event as usize].followed = true;
             self.links.push((event, newest, Edge::Completion));
         }
         self.before.extend(newest, &row);
@@ -322,6 +327,7 @@ impl Graph {
         let id = self.append(event, NONE, Position::at(NONE));
         for &arrival in arrivals.iter() {
             self.before.inherit(arrival);
+            self.nodes[arrival as usize].followed = true;
             self.links.push((arrival, id, Edge::Barrier));
         }
         self.complete(id, done);

@@ -197,30 +197,41 @@ impl Graph {
     fn order_fences(&mut self, id: LocationId) -> Checked {
         let index = id as usize;
         for position in 0..self.locations[index].writes.len() {
-            let (mut later, mut earlier) = (self.scratch(), self.scratch());
             let location = &self.locations[index];
             let write = location.writes[position];
-            rows::set(&mut later, write);
-            for &other in location.writes.iter().filter(|&&other| self.overwrites(other, write)) {
-                rows::unite(&mut earlier, self.before.row(other));
-            }
-            for &read in &location.reads {
-                let source = self.node(read).source;
-                if source == write && self.strong(write, read) {
-                    rows::set(&mut later, read);
-                } else if source != NONE && self.overwrites(source, write) {
-                    rows::unite(&mut earlier, self.before.row(read));
+            let reads_older = |&read: &NodeId| {
+                self.node(read).source != NONE && self.overwrites(self.node(read).source, write)
+            };
+            let reads_it =
+                |&read: &NodeId| self.node(read).source == write && self.node(read).followed;
+            let is_read = location.reads.iter().any(reads_it);
+            if location.writes.len() > 1 || location.reads.iter().any(reads_older) {
+                let (mut later, mut earlier) = (self.scratch(), self.scratch());
+                let location = &self.locations[index];
+                rows::set(&mut later, write);
+                for &other in location.writes.iter().filter(|&&other| self.overwrites(other, write))
+                {
+                    rows::unite(&mut earlier, self.before.row(other));
                 }
+                for &read in &location.reads {
+                    let source = self.node(read).source;
+                    if source == write && self.strong(write, read) {
+                        rows::set(&mut later, read);
+                    } else if source != NONE && self.overwrites(source, write) {
+                        rows::unite(&mut earlier, self.before.row(read));
+                    }
+                }
+                self.separate(later, earlier)?;
             }
-            self.separate(later, earlier)?;
-
-            let (mut readers, mut earlier) = (self.scratch(), self.scratch());
-            let reads = self.locations[index].reads.iter();
-            reads
-                .filter(|&&read| self.node(read).source == write)
-                .for_each(|&read| rows::set(&mut readers, read));
-            rows::unite(&mut earlier, self.before.row(write));
-            self.separate(readers, earlier)?;
+            if is_read {
+                let (mut readers, mut earlier) = (self.scratch(), self.scratch());
+                let reads = self.locations[index].reads.iter();
+                reads
+                    .filter(|&&read| self.node(read).source == write)
+                    .for_each(|&read| rows::set(&mut readers, read));
+                rows::unite(&mut earlier, self.before.row(write));
+                self.separate(readers, earlier)?;
+            }
         }
         Ok(())
     }
