@@ -21,6 +21,8 @@ pub struct Timed {
     pub added_by_compiler: Vec<Reached>,
     /// Failed assertions and hangs that it met.
     pub failures: Vec<(Failure, Schedule)>,
+    /// A run that hangs although the search found no hang: the model takes plain loads to be fair.
+    pub added_hang: Option<Schedule>,
     /// Whether an outcome that is not in `reached` is out of its reach.
     pub complete: bool,
     /// The feature whose absence kept it from running.
@@ -62,6 +64,8 @@ impl Timed {
         }
         timed.reached.sort_by_key(|&(row, _)| row);
         (timed.complete, timed.failures) = (reach.complete, reach.failures);
+        let hangs = found.findings.iter().any(|it| it.fault.kind() == FindingKind::Hang);
+        timed.added_hang = timed.failure_of(FindingKind::Hang).filter(|_| !hangs).cloned();
         if !lists_all(found) {
             return Ok(timed);
         }

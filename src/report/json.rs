@@ -149,7 +149,11 @@ pub fn check(
         }),
         machine: report.timed.as_ref().map(|timed| {
             let lack = timed.lack.as_ref().map(ToString::to_string);
-            json!({"gpu": timed.gpu, "measured": timed.measured, "lack": lack})
+            let mut machine = json!({"gpu": timed.gpu, "measured": timed.measured, "lack": lack});
+            if let Some(schedule) = &timed.added_hang {
+                machine["hang"] = json!(schedule.to_string());
+            }
+            machine
         }),
     };
     let mut head = serde_json::to_vec(&head)?;

@@ -188,6 +188,11 @@ fn remarks(program: &Program, report: &Report) -> Vec<(&'static str, String)> {
         lines.extend(
             only.map(|(_, it)| ("machine", format!("{}, {}", timed.gpu, cost_words(it, 0)))),
         );
+        lines.extend(timed.added_hang.iter().map(|schedule| {
+            let why =
+                "a plain load can keep its stale value, so poll with a volatile or atomic one";
+            ("warning", format!("on the timed {} a loop never ends ({schedule}): {why}", timed.gpu))
+        }));
         lines.extend(timed.added_by_compiler.iter().map(|reached| {
             let (values, cost) = (program.show_outcome(&reached.values), cost_words(reached, 0));
             ("compiler", format!("optimisation adds {values}: {cost}"))

@@ -65,6 +65,15 @@ fn reached_is_null_where_the_machine_lacks_a_feature() {
 }
 
 #[test]
+fn a_hang_that_only_the_machine_has_is_a_warning() {
+    let text = "PTX t\n{ x = 0; }\nP0@cta 0,gpu 0 | P1@cta 1,gpu 0;\nL: | st.weak x, 1;\n\
+                ld.weak r0, x | ;\nbeq r0, 0, L | ;\nexists (x == 0)";
+    let run = check(&[], text);
+    assert!(run.status == 0 && run.stdout.contains("a loop never ends"), "{run:?}");
+    assert!(check(&["--format", "json"], text).json()[0]["machine"]["hang"].is_string());
+}
+
+#[test]
 fn values_that_json_has_no_number_for_are_strings() {
     let text = "CUDA t\nfloat x, y = -0.5f;\nP0 @ block 0 { x = 1.0f / x; }\nexists (x > y)";
     let line = &check(&["--format", "json", "--gpu", "none"], text).json()[0];
