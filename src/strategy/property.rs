@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use itertools::Itertools;
 
-use super::{Behaviour, BruteForce, Litmus, Refusal};
+use super::{Behaviour, BruteForce, Litmus, Refusal, Rendezvous, Statement};
 use crate::machine::{self, Profile};
 use crate::model::Model;
 use crate::program::{Budget, Cut, FindingKind, Program};
@@ -21,7 +21,7 @@ pub enum Property {
     Reductions,
     /// It decides the same for any order of threads, any names and any number of workers.
     Invariance,
-    /// The timed machine reaches only outcomes and hangs that `ptx` allows.
+    /// The timed machine reaches only outcomes that `ptx` allows and, without a race, only its hangs.
     Machine,
     /// What `sc` allows, `ptx` allows.
     Interleavings,
@@ -146,7 +146,11 @@ impl<'a> Trial<'a> {
 
     fn brute_force(&self) -> Checked {
         let program = self.program()?;
-        for model in Model::ALL {
+        // Dartagnan's `arrive` and its quorum block a thread without ordering it, which says
+        // nothing definite about interleavings.
+        let blocks_only = |statement: &Statement| matches!(statement, Statement::Barrier(Rendezvous::Labelled { acquires, quorum, .. }) if !acquires || quorum.is_some());
+        let interleaves = !self.test.statements().any(blocks_only);
+        for model in Model::ALL.into_iter().filter(|&model| interleaves || model != Model::Sc) {
             let oracle = BruteForce { limit: BRUTE_FORCE_LIMIT, ..BruteForce::new(model) };
             let expected = oracle.behaviour(program).map_err(|_: Refusal| Halt::Skipped)?;
             let found = self.explored(model)?;
@@ -242,13 +246,16 @@ impl<'a> Trial<'a> {
         };
         let reach = machine::reach(program, self.gpu.ok_or(Halt::Skipped)?, &options, None)
             .map_err(|_| Halt::Skipped)?;
+        // A racing poll can hit a stale line in L1 for ever, where the model takes it to be fair.
+        let fair = !Behaviour::from(allowed).races;
         let reached = Behaviour {
             outcomes: reach.outcomes.into_iter().map(|reached| reached.values).collect(),
             races: false,
-            hangs: reach
-                .failures
-                .iter()
-                .any(|(failure, _)| matches!(failure, machine::Failure::Hang(_))),
+            hangs: fair
+                && reach
+                    .failures
+                    .iter()
+                    .any(|(failure, _)| matches!(failure, machine::Failure::Hang(_))),
         };
         within(program, ["the machine", "ptx"], [&reached, &allowed.into()])
     }

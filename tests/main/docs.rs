@@ -8,7 +8,9 @@ use std::{env, fs};
 
 use walkdir::WalkDir;
 
-const PAGES: [&str; 6] = [
+const PAGES: [&str; 8] = [
+    "docs/fix.md",
+    "docs/fuzzing.md",
     "docs/formats.md",
     "docs/kernels.md",
     "README.md",
