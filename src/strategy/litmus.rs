@@ -117,14 +117,18 @@ impl Statement {
 
 /// Every statement of a block, nested ones included.
 pub(super) fn flatten(block: &[Statement]) -> Vec<&Statement> {
-    let nested = |statement| match statement {
-        &Statement::If(_, ref then, ref otherwise) => {
-            [vec![statement], flatten(then), flatten(otherwise)].concat()
+    let mut all = Vec::new();
+    for statement in block {
+        all.push(statement);
+        match statement {
+            Statement::If(_, then, otherwise) => {
+                all.extend([flatten(then), flatten(otherwise)].concat())
+            }
+            Statement::Spin(turn, _) => all.extend(flatten(turn)),
+            _ => {}
         }
-        Statement::Spin(turn, _) => [vec![statement], flatten(turn)].concat(),
-        _ => vec![statement],
-    };
-    block.iter().flat_map(nested).collect()
+    }
+    all
 }
 
 impl Litmus {

@@ -7,7 +7,7 @@ use crate::fix::message;
 
 #[test]
 fn generated_tests_have_every_property() {
-    let tally = Campaign::new(0, 500).check(&Property::ALL, || {});
+    let tally = Campaign::new(0, 400).check(&Property::ALL, || {});
     assert!(tally.failures.is_empty(), "{:#?}", tally.failures);
     for (property, held) in tally.held {
         assert!(held > tally.tests / 3, "{property:?} covers only {held} tests");

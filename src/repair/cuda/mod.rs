@@ -83,7 +83,7 @@ impl Reader<'_> {
             self.outline.around(self.text.token_at(span)?).filter(|statement| statement.simple);
         let tokens = match statement {
             _ if self.exact
-                && !statement.is_some_and(|s| self.text.word(s.tokens.start) == "asm") =>
+                && statement.is_none_or(|s| self.text.word(s.tokens.start) != "asm") =>
             {
                 // A span ends with its line, and its call may go on.
                 let tokens = self.text.tokens_of(span)?;
