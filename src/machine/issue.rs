@@ -130,7 +130,8 @@ impl<'a> Machine<'a> {
         }
         let warp = &mut self.warps[index];
         // A thread's time ends where it would issue its exit.
-        if !warp.has_slot && !(matches!(step.op, Op::Exit) && step.guard.is_none()) {
+        let exits = matches!(step.op, Op::Exit) && step.guard.is_none();
+        if !warp.has_slot && !exits {
             let slot =
                 self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
             if slot > self.now {
@@ -261,7 +262,9 @@ impl<'a> Machine<'a> {
             self.end_turn(warp, taken, step.polls);
             let spin = self.warps[warp].storage.paths[taken].spin;
             // Looking at every warp is worth it only now and then.
-            if spin.stuck && spin.turns as usize % (1 + self.live_warps / 4) == 0 && self.is_hung()
+            if spin.stuck
+                && (spin.turns as usize).is_multiple_of(1 + self.live_warps / 4)
+                && self.is_hung()
             {
                 return Err(Failure::Hang(self.site(warp, &path)));
             }
@@ -298,7 +301,7 @@ impl<'a> Machine<'a> {
         }
         // While lanes still leave a loop, those that left wait for the rest at its end.
         let fruitless = polls && spin.mask == path.mask;
-        let yields = fruitless || spin.stuck || spin.turns % TURNS_BEFORE_YIELD == 0;
+        let yields = fruitless || spin.stuck || spin.turns.is_multiple_of(TURNS_BEFORE_YIELD);
         let yields = yields && self.options.warps == Warps::Independent;
         spin.mask = path.mask;
         warp.storage.paths[taken] =

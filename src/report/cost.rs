@@ -98,7 +98,8 @@ pub fn text(
         ));
     }
     rows.extend(heading("all warps"));
-    let counters: [(&str, fn(&Traffic) -> u64); 6] = [
+    type Counter = fn(&Traffic) -> u64;
+    let counters: [(&str, Counter); 6] = [
         ("instructions", |traffic| traffic.instructions),
         ("transactions", |traffic| traffic.transactions),
         ("sectors", |traffic| traffic.sectors),

@@ -193,6 +193,8 @@ fn what_the_machine_does_not_have_is_a_value() {
     let quorum = "P0@cta 0,gpu 0 ;\nbar.cta.sync 1, 1, 1 ;";
     assert_eq!(lack(quorum, Profile::h100()), Some(Lack::QuorumBarrier));
     let cluster = "P0@cta 0,gpu 0 ;\nbarrier.cluster.arrive ;\nbarrier.cluster.wait ;";
+    let one_sided = "P0@cta 0,gpu 0 ;\nfence.acquire.gpu ;";
+    assert_eq!(lack(one_sided, Profile::a100()), Some(Lack::Hopper("one-sided fences")));
     assert_eq!(lack(cluster, Profile::h100()), None);
     assert_eq!(lack(cluster, Profile::a100()), Some(Lack::Hopper("clusters")));
 }

@@ -60,6 +60,9 @@ fn lack_of(op: &Op, program: &Program, timing: &Timing) -> Option<Lack> {
         Op::ClusterArrive { .. } | Op::ClusterWait if !timing.is_hopper => {
             Some(Lack::Hopper("clusters"))
         }
+        Op::Fence { order: Order::Acquire | Order::Release, .. } if !timing.is_hopper => {
+            Some(Lack::Hopper("one-sided fences"))
+        }
         Op::Copy(copy) if copy.completion != Completion::Group && !timing.is_hopper => {
             Some(Lack::Hopper("bulk copies"))
         }

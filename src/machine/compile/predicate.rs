@@ -13,10 +13,7 @@ pub(super) fn convert_branches(draft: &mut Draft) {
     // Going backwards converts inner branches first. The next block is on top.
     let mut later: Vec<Block> = Vec::new();
     while let Some(mut block) = draft.blocks.pop() {
-        loop {
-            let Some(next) = later.last().filter(|next| entries[next.label as usize] == 0) else {
-                break;
-            };
+        while let Some(next) = later.last().filter(|next| entries[next.label as usize] == 0) {
             let join = later.iter().rev().nth(1).map(|join| join.label);
             let guarded_jump = block.falls_through() && block.target().is_some();
             if guarded_jump && block.target() == join && can_guard(next) {
