@@ -10,7 +10,6 @@ use warpfence::syntax;
 use crate::docs::assert_current;
 
 const PAGE: &str = "docs/machine.md";
-const HEADING: &str = "| Kernel | Measured | Predicted | Error |\n";
 
 struct Score {
     kernel: String,
@@ -24,8 +23,8 @@ impl Score {
     }
 }
 
-fn scores() -> Vec<Score> {
-    let table = fs::read_to_string("tests/hardware/h100-cycles.csv").unwrap();
+fn scores(file: &str) -> Vec<Score> {
+    let table = fs::read_to_string(format!("tests/hardware/{file}")).unwrap();
     let score = |row: &str| {
         let cells: Vec<&str> = row.split(',').collect();
         let path = format!("tests/hardware/{}.cu", cells[0]);
@@ -41,13 +40,26 @@ fn scores() -> Vec<Score> {
     scores
 }
 
-fn table(scores: &[Score], [mean, worst]: [f64; 2]) -> String {
-    let mut table = format!("{HEADING}| --- | ---: | ---: | ---: |\n");
+fn mean_and_worst(scores: &[Score]) -> [f64; 2] {
+    let errors = || scores.iter().map(|score| score.error().abs());
+    [errors().sum::<f64>() / scores.len() as f64, errors().fold(0.0, f64::max)]
+}
+
+/// The page with a fresh table in place of the one whose first column has this title.
+fn with_table(page: &str, title: &str, scores: &[Score]) -> String {
+    let heading = format!("| {title} | Measured | Predicted | Error |\n");
+    let (before, rest) = page.split_once(&heading).unwrap();
+    let (_, after) = rest.split_once("\n\n").unwrap();
+    let [mean, worst] = mean_and_worst(scores);
+    let mut table = format!("{before}{heading}| --- | ---: | ---: | ---: |\n");
     for score @ Score { kernel, measured, predicted } in scores {
         writeln!(table, "| `{kernel}` | {measured} | {predicted} | {:+.1}% |", score.error())
             .unwrap();
     }
-    table + &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n")
+    table
+        + &format!(
+            "| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n\n{after}"
+        )
 }
 
 /// Both axes are logarithmic, from 100 to 100,000 cycles.
@@ -84,14 +96,11 @@ fn plot(scores: &[Score]) -> String {
 #[test]
 #[ignore = "needs nvcc"]
 fn the_docs_show_how_near_the_machine_is_to_the_card() {
-    let scores = scores();
-    let errors = || scores.iter().map(|score| score.error().abs());
-    let (mean, worst) = (errors().sum::<f64>() / scores.len() as f64, errors().fold(0.0, f64::max));
-    let table = table(&scores, [mean, worst]);
-    let page = fs::read_to_string(PAGE).unwrap();
-    let (before, rest) = page.split_once(HEADING).unwrap();
-    let (_, after) = rest.split_once("\n\n").unwrap();
-    assert_current(Path::new(PAGE), &format!("{before}{table}\n{after}"));
-    assert_current(Path::new("docs/accuracy.svg"), &plot(&scores));
-    assert!(scores.len() >= 18 && mean <= 7.0 && worst <= 21.0, "\n{table}");
+    let [mut first, later] = ["h100-cycles.csv", "h100-cycles-later.csv"].map(scores);
+    let page = with_table(&fs::read_to_string(PAGE).unwrap(), "Kernel", &first);
+    assert_current(Path::new(PAGE), &with_table(&page, "Held-out kernel", &later));
+    let [mean, worst] = mean_and_worst(&first);
+    assert!(first.len() >= 18 && mean <= 7.0 && worst <= 21.0, "{mean} {worst}");
+    first.extend(later);
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&first));
 }
