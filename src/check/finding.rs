@@ -230,6 +230,10 @@ fn words(scene: Scene, found: &search::Finding) -> Words {
             ),
             "reads it",
         ),
+        &Fault::OwnerNotStarted(place) => (
+            format!("access to shared `{}` of a block that may not have started", name(place)),
+            "uses it",
+        ),
         &Fault::OwnerExited(place) => (
             format!("access to shared `{}` of a block that may have exited", name(place)),
             "uses it",

@@ -250,7 +250,7 @@ impl Replay<'_> {
             (Some(Fault::Uninitialized(..) | Fault::Mbarrier(_)), Some(spot)) => {
                 found.extend(reached(spot, false))
             }
-            (Some(Fault::OwnerExited(_)), _) => found.extend(barriers),
+            (Some(Fault::OwnerExited(_) | Fault::OwnerNotStarted(_)), _) => found.extend(barriers),
             _ => {}
         }
         found

@@ -100,6 +100,8 @@ pub enum Fault {
     NonCoherentLoad(Place),
     /// An access to the shared memory of a CTA that may have exited.
     OwnerExited(Place),
+    /// An access to the shared memory of a CTA that may not have started.
+    OwnerNotStarted(Place),
 }
 
 impl Fault {

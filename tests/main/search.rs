@@ -74,6 +74,34 @@ fn a_spin_that_gives_up_can_give_up() {
 }
 
 #[test]
+fn every_count_is_reached_when_the_count_is_looked_at() {
+    for bound in [3, 12] {
+        let result = cuda(&format!(
+            "{PUBLISH} P1 @ block 1 {{ int polls = 0; while (flag == 0 && polls < {bound}) polls++; polled = polls; }}\nexists (polled == 1)"
+        ));
+        assert_eq!(values(&result).concat(), Vec::from_iter(0..=bound));
+    }
+}
+
+#[test]
+fn a_loop_that_sums_what_it_reads_is_no_spin() {
+    let result = cuda(&format!(
+        "{PUBLISH} P1 @ block 1 {{ int sum = 0; for (int i = 0; i < 12; i++) sum += flag; }}\nexists (P1:sum == 1)"
+    ));
+    assert_eq!(values(&result).concat(), Vec::from_iter(0..=12));
+}
+
+#[test]
+fn a_turn_that_cannot_repeat_does_not_use_up_the_tries() {
+    let result = cuda(
+        "volatile int x; __global__ void add() { int old, tries = 0;
+        do { old = x; tries++; } while (atomicCAS(&x, old, old + 1) != old && tries < 50); }
+        add<<<3, 1>>>();\nforall (x == 3)",
+    );
+    assert_eq!(values(&result), [[3]]);
+}
+
+#[test]
 fn a_loop_that_compares_with_its_last_value_is_no_spin() {
     let result = reduced(
         "volatile int x; P0 @ block 0 { x = 5; x = 6; }
@@ -326,4 +354,27 @@ fn a_lost_update_is_refuted_by_atomicity() {
     );
     let refutations = refute(&program, &Options::default()).unwrap();
     assert_eq!(refutations[0].1.axiom, Axiom::Atomicity);
+}
+
+#[test]
+fn another_blocks_shared_memory_needs_that_block_running() {
+    let faults = |before: bool, after: bool| {
+        let meet = |wanted: bool| {
+            if wanted { "barrier.cluster.arrive; barrier.cluster.wait;" } else { "" }
+        };
+        let text = format!(
+            ".version 8.0\n.target sm_90\n.address_size 64\n// litmus: launch k<<<2, 1>>>()
+            .visible .entry k() .reqnctapercluster 2, 1, 1 {{ .reg .b32 %r<4>; .shared .u32 s;
+            mov.u32 %r0, %cluster_ctarank; xor.b32 %r1, %r0, 1; mov.u32 %r2, s; mapa.shared::cluster.u32 %r3, %r2, %r1;
+            {} st.shared::cluster.u32 [%r3], 1; {} ret; }}",
+            meet(before),
+            meet(after)
+        );
+        let program = warpfence::syntax::parse("k.ptx", &text, &Default::default()).unwrap();
+        let findings = complete(&program, Options::default()).findings;
+        findings.into_iter().map(|finding| finding.fault).collect::<Vec<_>>()
+    };
+    assert!(faults(true, true).is_empty());
+    assert!(matches!(faults(false, true)[..], [Fault::OwnerNotStarted(_)]));
+    assert!(matches!(faults(true, false)[..], [Fault::OwnerExited(_)]));
 }

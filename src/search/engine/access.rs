@@ -37,7 +37,15 @@ impl Engine<'_> {
     #[inline]
     pub(super) fn request(&mut self, site: Site, address: u64, access: Access) -> Option<Request> {
         match self.program.resolve(self.program.thread(site.thread), address, access.ty.bytes()) {
-            Ok((place, alias)) => Some(Request { site, place, alias, access, asynchronous: false }),
+            Ok((place, alias)) => {
+                if self.plan.has_shared
+                    && Memory::space_of(address) == Space::Shared
+                    && !self.owner_has_started(site.thread, place)
+                {
+                    self.fault(Fault::OwnerNotStarted(place), site, None);
+                }
+                Some(Request { site, place, alias, access, asynchronous: false })
+            }
             Err(bad) => {
                 self.fail(site.thread, Fault::BadAddress(bad));
                 None

@@ -1,17 +1,20 @@
 //! Spins that count their turns, to give up or to back off.
 //!
-//! Leaving at some count is no different from leaving at once, as long as the counter is dead on
-//! each way out that a loaded value opens. So the turns are run on the registers alone, with the
-//! values just read, to the one that does something else or until they repeat.
+//! Leaving at some count is no different from leaving at once, as long as a turn carries nothing
+//! that it loaded into the next, and the counter is dead on each other path that a loaded value
+//! opens. Such turns are run on the registers alone, with the values just read, to the one that
+//! does something else or until they repeat.
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Engine, digest};
-use crate::program::{Cut, Op, Register, Site, Special, ThreadId};
+use crate::program::{AtomicOp, Cut, Function, Op, Register, Site, Special, ThreadId};
 use crate::search::graph::{NONE, NodeId};
 
 const MAX_TURNS: u64 = 1 << 25;
+/// A loop that ends this soon is simply searched.
+const FEW_TURNS: u64 = 8;
 /// In instructions.
 const LONGEST_TURN: usize = 4096;
 
@@ -23,8 +26,11 @@ pub(super) enum Ending {
     /// The count matters, so the loop is searched turn by turn.
     Counted,
     Repeats,
-    /// With these registers, the next turn does something else.
-    Leaves(Vec<u64>),
+    /// With these registers, the next turn does something else. The count may be stored later.
+    Leaves {
+        registers: Vec<u64>,
+        is_stored: bool,
+    },
     OutOfReach,
 }
 
@@ -42,6 +48,8 @@ struct Trace {
     accesses: u64,
     /// The ways out that a loaded value decides.
     exits: Vec<u32>,
+    /// With another value, one of its atomics could write and the loop still go on.
+    may_write_on: bool,
     /// The registers that end the turn with something loaded in them.
     loaded: Vec<bool>,
 }
@@ -92,7 +100,11 @@ impl Engine<'_> {
         match self.shortcuts[&key].clone() {
             Ending::Counted => {}
             Ending::Repeats => return true,
-            Ending::Leaves(end) => {
+            // Two reads may be unable to give the same values again, so the graph has to show it.
+            Ending::Leaves { .. }
+                if turns.values.len() > 1 && !self.repeats_turn_before(start, &turns.values) => {}
+            Ending::Leaves { registers: end, is_stored } => {
+                self.runner_mut(site.thread).junk |= is_stored;
                 turns.live.iter().for_each(|&register| {
                     self.assign(site.thread, register, end[register.index()])
                 });
@@ -101,6 +113,15 @@ impl Engine<'_> {
             Ending::OutOfReach => self.give_up(site.thread, Cut::Loop(site)),
         }
         false
+    }
+
+    fn repeats_turn_before(&self, start: NodeId, values: &[(u32, u64)]) -> bool {
+        let earlier = self.graph.earlier_in_thread(start).find(|&node| {
+            self.site_of(node) == self.site_of(start) && self.graph.event(node).is_read()
+        });
+        earlier
+            .and_then(|earlier| self.values_read_since(earlier))
+            .is_some_and(|both| both == values.repeat(2))
     }
 
     fn values_read_since(&self, start: NodeId) -> Option<Vec<(u32, u64)>> {
@@ -169,28 +190,43 @@ impl Engine<'_> {
                     loaded.iter_mut().zip(again.loaded).for_each(|(known, new)| *known |= new);
                 }
                 None => {
-                    ending = Ending::Leaves(registers);
+                    if turn < FEW_TURNS || first.may_write_on {
+                        return Ending::Counted;
+                    }
+                    let is_stored = self.escapes(turns, (&exits, &loaded), &changed, true);
+                    ending = Ending::Leaves { registers, is_stored };
                     break;
                 }
             }
             // Looked at early too, so that a count that matters is not run to the limit.
-            if turn == 1 && self.escapes(turns, (&exits, &loaded), &changed) {
-                break;
+            if turn == 1 && self.escapes(turns, (&exits, &loaded), &changed, turns.exact) {
+                return Ending::Counted;
             }
         }
-        if self.escapes(turns, (&exits, &loaded), &changed) { Ending::Counted } else { ending }
+        let exact = turns.exact || matches!(ending, Ending::Repeats);
+        if self.escapes(turns, (&exits, &loaded), &changed, exact) {
+            Ending::Counted
+        } else {
+            ending
+        }
     }
 
-    /// Whether a register that changes is more than a counter.
-    fn escapes(&self, turns: &Loop, (exits, loaded): (&[u32], &[bool]), changed: &[bool]) -> bool {
+    /// Whether the registers that a turn hands on are more than counters.
+    fn escapes(
+        &self,
+        turns: &Loop,
+        (exits, loaded): (&[u32], &[bool]),
+        changed: &[bool],
+        exact: bool,
+    ) -> bool {
         let counters = turns
             .live
             .iter()
             .zip(changed)
             .filter(|(_, changed)| **changed)
             .map(|(register, _)| register);
-        let live = |&pc: &u32| self.live_registers(turns.start.thread, pc, turns.exact);
-        counters.clone().any(|counter| loaded[counter.index()])
+        let live = |&pc: &u32| self.live_registers(turns.start.thread, pc, exact);
+        turns.live.iter().any(|register| loaded[register.index()])
             || exits
                 .iter()
                 .map(live)
@@ -217,7 +253,7 @@ impl Engine<'_> {
         let Site { thread, mut pc } = turns.start;
         let code = &self.program.body_of(thread).code;
         let mut loaded = vec![false; if find_exits { registers.len() } else { 0 }];
-        let mut trace = Trace::default();
+        let (mut trace, mut locks) = (Trace::default(), false);
         for _ in 0..LONGEST_TURN {
             let op = &code.get(pc as usize)?.op;
             let constant = self.constant_read(thread, op, registers);
@@ -262,7 +298,12 @@ impl Engine<'_> {
                     let (result, _) =
                         op.perform(registers, old).ok().filter(|(_, new)| new.is_none_or(keeps))?;
                     mix(&mut trace.accesses, address.value(registers));
-                    if let Op::Atomic { operands, .. } = op {
+                    if let Op::Atomic { op, operands, .. } = *op {
+                        let is_read = matches!(op, AtomicOp::Apply(Function::Add | Function::Or))
+                            && operands[0].value(registers) == 0;
+                        let is_lock = matches!(op, AtomicOp::CompareAndSwap | AtomicOp::Exchange);
+                        (locks, trace.may_write_on) =
+                            (locks || is_lock, trace.may_write_on || !is_read && !is_lock);
                         operands
                             .iter()
                             .for_each(|operand| mix(&mut trace.accesses, operand.value(registers)));
@@ -271,6 +312,7 @@ impl Engine<'_> {
                 }
             }
             if pc == turns.start.pc {
+                trace.may_write_on |= locks && trace.exits.is_empty();
                 return Some(Trace { loaded, ..trace });
             }
         }

@@ -411,7 +411,7 @@ impl Engine<'_> {
             let cursor =
                 if node == NONE { own } else { self.graph.join(event, &mut vec![node, own], &[]) };
             let runner = self.runner_mut(thread);
-            (runner.clock, runner.position.cursor) = (merged, cursor);
+            (runner.clock, runner.position.cursor, runner.has_met_cluster) = (merged, cursor, true);
             self.leave(hub, thread);
             self.resume(thread);
         }

@@ -72,6 +72,8 @@ struct Runner {
     lockstep: Option<Lockstep>,
     /// What its next cluster wait will receive.
     cluster_release: Option<(NodeId, Clock, NodeId)>,
+    /// It has passed a cluster barrier, so every CTA of its cluster has started.
+    has_met_cluster: bool,
     copying: copy::Progress,
     polling: shadow::Polling,
     /// How often time has been let pass for it, once it has read a clock.
@@ -208,6 +210,7 @@ impl<'a> Engine<'a> {
             partial: 0,
             lockstep: None,
             cluster_release: None,
+            has_met_cluster: false,
             copying: copy::Progress::default(),
             polling: shadow::Polling::default(),
             time: None,

@@ -4,6 +4,7 @@ use super::access::{Request, low_bytes};
 use super::{Engine, Status, digest};
 use crate::model::{Action, Edge, Event, Execution, Footprint};
 use crate::program::{Op, Place, Placement, Program, Proxy, Scope, Site, Space, ThreadId};
+use crate::search::graph::{NONE, NodeId};
 use crate::search::knowledge::Fact;
 use crate::search::quiet::{Cell, Slot, Stamp, Touch, Viewer};
 use crate::search::{Fault, Witness};
@@ -285,6 +286,23 @@ impl Engine<'_> {
                 self.fault(Fault::NonCoherentLoad(request.place), request.site, None);
             }
         }
+    }
+
+    /// Whether a thread knows that the CTA which owns a shared place is running: from a cluster
+    /// barrier, or from something that it wrote. Threads with bodies of their own start together.
+    #[inline]
+    pub(super) fn owner_has_started(&self, id: ThreadId, place: Place) -> bool {
+        let (thread, runner) = (self.program.thread(id), self.runner(id));
+        let cursor = runner.position.cursor;
+        let tells = |&read: &NodeId| {
+            let source = self.graph.nodes.get(self.graph.node(read).source as usize);
+            source.is_some_and(|source| source.event.placement.cta == place.owner)
+                && (read == cursor || self.graph.precedes(read, cursor))
+        };
+        thread.placement.cta == place.owner
+            || runner.has_met_cluster
+            || self.program.launches[usize::from(thread.launch)].kernel.is_empty()
+            || cursor != NONE && self.pending.iter().any(tells)
     }
 
     /// Checks the cluster's remote accesses against their owners' exits, and frees its memory.
