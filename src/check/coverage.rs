@@ -38,7 +38,7 @@ impl Gap {
             }
             Gap::Cut(Cut::Interrupted) => "the search was interrupted".into(),
             Gap::Cut(Cut::Loop(site)) => format!(
-                "the loop at {} passed the bound on turns, and is no pure spin",
+                "the loop at {} changes something on every turn, and passed the bound on turns; limit its tries to check it",
                 line_of(program, *site)
             ),
             Gap::Cut(Cut::Events) => "one execution has too many contended accesses".into(),

@@ -1,7 +1,7 @@
 //! Shorthand for tests that search a program given as text.
 
 use warpfence::program::{FindingKind, Program};
-use warpfence::search::Exploration;
+use warpfence::search::{Exploration, Options, explore};
 use warpfence::syntax;
 
 pub fn parse(text: &str) -> Program {
@@ -29,4 +29,27 @@ pub fn columns(start: &str, ctas: &[u32], threads: &str, condition: &str) -> Pro
     };
     let rows: Vec<_> = (0..columns.iter().map(Vec::len).max().unwrap()).map(row).collect();
     parse(&format!("PTX test\n{{ {start} }}\n{} ;\n{condition}\n", rows.join(" ;\n")))
+}
+
+pub fn kinds(result: &Exploration) -> Vec<&'static str> {
+    FindingKind::ALL.into_iter().filter(|&kind| has(result, kind)).map(FindingKind::name).collect()
+}
+
+pub fn complete(program: &Program, options: Options) -> Exploration {
+    let result = explore(program, &options).unwrap();
+    assert!(result.is_complete(), "{:?}", result.cut);
+    result
+}
+
+/// The result, once it is seen to be the same without any reduction.
+pub fn reduced(program: &Program) -> Exploration {
+    let plain = complete(program, Options { reductions: false, ..Options::default() });
+    let verdict = complete(program, Options { outcomes: false, ..Options::default() });
+    let listed = complete(program, Options::default());
+    assert_eq!((&listed.outcomes, kinds(&listed)), (&plain.outcomes, kinds(&plain)));
+    assert_eq!(
+        (verdict.witness.is_some(), kinds(&verdict)),
+        (plain.witness.is_some(), kinds(&plain))
+    );
+    listed
 }

@@ -3,37 +3,17 @@
 use std::time::Duration;
 
 use warpfence::model::{Axiom, Model};
-use warpfence::program::{Budget, Cut, FindingKind, Program};
+use warpfence::program::{Budget, Cut, Program};
 use warpfence::search::{Exploration, Fault, Options, Stop, explore, refute};
 
-use crate::explored::{columns, has, parse};
-
-fn kinds(result: &Exploration) -> Vec<&'static str> {
-    FindingKind::ALL.into_iter().filter(|&kind| has(result, kind)).map(FindingKind::name).collect()
-}
-
-fn complete(program: &Program, options: Options) -> Exploration {
-    let result = explore(program, &options).unwrap();
-    assert!(result.is_complete(), "{:?}", result.cut);
-    result
-}
+use crate::explored::{self, columns, complete, kinds, parse};
 
 fn cuda(text: &str) -> Exploration {
     complete(&parse(&format!("CUDA test\n{text}")), Options::default())
 }
 
-/// The result, once it is seen to be the same without any reduction.
 fn reduced(text: &str) -> Exploration {
-    let program = parse(&format!("CUDA test\n{text}"));
-    let plain = complete(&program, Options { reductions: false, ..Options::default() });
-    let verdict = complete(&program, Options { outcomes: false, ..Options::default() });
-    let listed = complete(&program, Options::default());
-    assert_eq!((&listed.outcomes, kinds(&listed)), (&plain.outcomes, kinds(&plain)));
-    assert_eq!(
-        (verdict.witness.is_some(), kinds(&verdict)),
-        (plain.witness.is_some(), kinds(&plain))
-    );
-    listed
+    explored::reduced(&parse(&format!("CUDA test\n{text}")))
 }
 
 fn values(result: &Exploration) -> Vec<Vec<u64>> {

@@ -254,13 +254,33 @@ impl Engine<'_> {
         let code = &self.program.body_of(thread).code;
         let mut loaded = vec![false; if find_exits { registers.len() } else { 0 }];
         let (mut trace, mut locks) = (Trace::default(), false);
+        // What the loop itself assigns and hands on, and all that is computed from it.
+        let mut counted = loaded.clone();
+        if find_exits {
+            let flow = &self.plan.relevance(thread).flow;
+            let in_loop = (0..).zip(code).filter(|(at, _)| flow.loop_at(*at) == flow.loop_at(pc));
+            let assigned = in_loop.flat_map(|(_, instruction)| instruction.op.outputs());
+            assigned
+                .filter(|register| turns.live.contains(register))
+                .for_each(|register| counted[register.index()] = true);
+        }
+        let mut is_decided_by_value = None;
         for _ in 0..LONGEST_TURN {
             let op = &code.get(pc as usize)?.op;
             let constant = self.constant_read(thread, op, registers);
             let mut from_load = find_exits && op.reads() && constant.is_none();
             if find_exits {
                 op.for_each_input(|register| from_load |= loaded[register.index()]);
-                op.outputs().for_each(|register| loaded[register.index()] = from_load);
+                let mut from_count = false;
+                op.for_each_input(|register| {
+                    from_count |= counted[register.index()] && !op.reads()
+                });
+                op.outputs().for_each(|register| {
+                    (loaded[register.index()], counted[register.index()]) = (from_load, from_count)
+                });
+                if from_load && matches!(op, Op::Branch { .. }) {
+                    is_decided_by_value.get_or_insert(!from_count);
+                }
             }
             pc += 1;
             match *op {
@@ -312,7 +332,7 @@ impl Engine<'_> {
                 }
             }
             if pc == turns.start.pc {
-                trace.may_write_on |= locks && trace.exits.is_empty();
+                trace.may_write_on |= locks && is_decided_by_value != Some(true);
                 return Some(Trace { loaded, ..trace });
             }
         }

@@ -35,7 +35,11 @@ impl Engine<'_> {
     }
 
     pub(super) fn is_phased_update(&self, read: NodeId) -> bool {
-        self.is_phased(read) && !matches!(self.op(self.site_of(read)), Op::MbarrierWait { .. })
+        self.is_phased(read) && !self.is_wait(read)
+    }
+
+    fn is_wait(&self, read: NodeId) -> bool {
+        matches!(self.op(self.site_of(read)), Op::MbarrierWait { .. })
     }
 
     fn state_after(&self, write: NodeId) -> Option<Mbarrier> {
@@ -67,17 +71,32 @@ impl Engine<'_> {
         let Op::MbarrierWait { phase, .. } = *self.op(site) else {
             return sources.truncate(first + 1);
         };
-        if !self.only_retries(site) {
-            self.learn(Fact::OrderMatters(self.place_of(read)));
-        }
         // A success acquires least from the earliest write; a failure waits on from the newest.
         let succeeds = |write: NodeId| {
             self.state_after(write)
                 .map(|state| state.has_completed(phase.value(self.frame(site.thread))))
         };
+        // A wait that the phase in progress would satisfy may come before that phase's last update.
+        let location = self.graph.location_of(read);
+
+        let has_waited = |write: NodeId| {
+            location.reads.iter().any(|other| {
+                self.is_wait(*other)
+                    && self.graph.precedes(write, *other)
+                    && self.graph.precedes(*other, read)
+            })
+        };
+        let known =
+            location.writes.iter().copied().rfind(|&write| self.graph.precedes(write, read));
+        let is_early = known.is_some_and(|write| {
+            self.predecessor(write).and_then(succeeds) == Some(true) && !has_waited(write)
+        });
         let all = sources.split_off(first);
         for run in all.chunk_by(|&a, &b| succeeds(a) == succeeds(b)) {
             sources.push(if succeeds(run[0]) == Some(true) { run[run.len() - 1] } else { run[0] });
+        }
+        if is_early || !self.only_retries(site) {
+            self.learn(Fact::OrderMatters(self.place_of(read)));
         }
     }
 
@@ -99,7 +118,20 @@ impl Engine<'_> {
             .take_while(|&write| write < INITIAL)
             .take_while_inclusive(|&write| !self.begins_phase(write))
             .collect();
-        let is_in_its_phase = phase.pop().is_none_or(|start| self.graph.causes(start, read));
+        // An update's own read of the phase shows only the one order that was tried.
+        let location = self.graph.location_of(read);
+        let is_in_its_phase = phase.pop().is_none_or(|start| {
+            let saw_start = |&wait: &NodeId| {
+                self.is_wait(wait)
+                    && (start..INITIAL).contains(&self.graph.node(wait).source)
+                    && self.graph.precedes(wait, read)
+            };
+            location.reads.iter().any(saw_start)
+                || location
+                    .writes
+                    .iter()
+                    .all(|&earlier| earlier > start || self.graph.precedes(earlier, read))
+        });
         phase.push(write);
         // Whatever raises a count must precede an arrival, or the phase could complete without it.
         let update = |write: NodeId| match *self.op(self.site_of(write)) {

@@ -125,7 +125,7 @@ impl<'a> Engine<'a> {
                 && self.note(read).turn.effects == effects
         };
         let mut earlier = reads.filter(alike).peekable();
-        let latest = earlier.peek().copied();
+        let latest = earlier.peek().copied().filter(|_| self.plan.options.reductions);
         let repeated = earlier.find(|&read| self.note(read).turn.state == state);
         if let Some(start) =
             repeated.or_else(|| latest.filter(|&start| self.counts_for_ever(start, exact)))
