@@ -144,12 +144,7 @@ fn against_dartagnan(home: &Path, folder: &Path) -> String {
             .arg(home.join("cat/ptx-v7.5.cat"))
             .arg(&suite);
         measure(
-            java.args([
-                "--target=ptx",
-                "--property=program_spec",
-                "--encoding.integers=true",
-                method,
-            ]),
+            java.args(["--target=ptx", "--property=program_spec", "--solver=yices2", method]),
             &[0],
         )
     };
@@ -171,11 +166,10 @@ fn against_dartagnan(home: &Path, folder: &Path) -> String {
 
 fn with_two_jobs(folder: &Path) -> String {
     let file = [folder.join("large.litmus")];
-    fs::write(&file[0], families::twins("iriw", 9).litmus).expect("the test can be saved");
-    let [one, two] =
-        ["1", "2"].map(|jobs| warpfence(&file, &["--gpu", "none"], jobs, &[0]).wall_seconds);
+    fs::write(&file[0], families::twins("treiber-pop", 8).litmus).expect("the test can be saved");
+    let [one, two] = ["1", "2"].map(|jobs| warpfence(&file, &VERDICT, jobs, &[0]).wall_seconds);
     format!(
-        "Listing the outcomes of iriw 9 takes {} of wall time with one job and {} with two: {:.2}x.\n",
+        "A verdict on treiber-pop 8 takes {} of wall time with one job and {} with two: {:.2}x.\n",
         show_time(one),
         show_time(two),
         one / two

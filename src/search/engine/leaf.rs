@@ -205,11 +205,17 @@ impl Engine<'_> {
         let Some((execution, events)) = exported else {
             return budget.spent().map_or(Ok(None), |cut| Err(Halt::Cut(cut)));
         };
-        if let Some(violation) = Relations::new(&execution, self.graph.model).violation() {
+        let relations = Relations::new(&execution, self.graph.model);
+        if let Some(violation) = relations.violation() {
             let message = format!(
                 "internal error: the search found an execution that breaks the {} axiom",
                 violation.axiom.name()
             );
+            return Err(Halt::Error(Error::new(message)));
+        }
+        let race = self.graph.apart().and_then(|(a, b)| events[a as usize].zip(events[b as usize]));
+        if race.is_some_and(|(a, b)| !relations.races().contains(&(a.min(b), a.max(b)))) {
+            let message = "internal error: the search found a race that the model does not";
             return Err(Halt::Error(Error::new(message)));
         }
         Ok(Some((Witness { execution, ..Witness::default() }, events)))
@@ -245,14 +251,6 @@ impl Engine<'_> {
         self.graph.rewind(&mark);
         let Some((witness, events)) = witness? else { return Ok(()) };
         let Some((a, b)) = events[a as usize].zip(events[b as usize]) else { return Ok(()) };
-        if !Relations::new(&witness.execution, self.graph.model)
-            .races()
-            .any(|race| race == (a.min(b), a.max(b)))
-        {
-            return Err(Halt::Error(Error::new(
-                "internal error: the search found a race that the model does not",
-            )));
-        }
         self.pass.add_finding(&mut self.found, fault(a, b), (sites[0], Some(sites[1])), witness)
     }
 

@@ -243,6 +243,10 @@ impl Graph {
         }
     }
 
+    pub fn apart(&self) -> Option<(NodeId, NodeId)> {
+        self.counts.apart
+    }
+
     /// Requires that causality leaves the two accesses unordered.
     pub fn assume_apart(&mut self, a: NodeId, b: NodeId) {
         self.counts.apart = Some((a, b));
