@@ -68,6 +68,10 @@ impl Rows {
         self.word(b, a as usize / 64) >> (a % 64) & 1 == 1
     }
 
+    pub fn count(&self, row: u32) -> u32 {
+        self.row(row).iter().map(|word| word.count_ones()).sum()
+    }
+
     /// The first node from `from` on that `a` is related to.
     #[inline]
     pub fn next_after(&self, a: u32, from: u32) -> Option<u32> {

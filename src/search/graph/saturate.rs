@@ -302,7 +302,11 @@ impl Graph {
     /// Whether one order of all events agrees with every edge so far.
     pub(super) fn interleaves(&mut self) -> bool {
         let mut done = self.scratch();
+        let meetings: Vec<_> =
+            self.links.iter().copied().filter(|link| link.2 == Edge::Rendezvous).collect();
+        // In the order of their pasts, most nodes are ready at the first try.
         let mut left: Vec<NodeId> = (0..self.nodes.len() as u32).collect();
+        left.sort_by_cached_key(|&id| self.before.count(id));
         loop {
             let before = left.len();
             left.retain(|&id| {
@@ -312,11 +316,10 @@ impl Graph {
                     let source = self.node(read).source;
                     source != NONE && self.overwrites(source, id) && !rows::has(&done, read)
                 };
-                let is_awaited = |&(from, to, kind): &(NodeId, NodeId, Edge)| {
-                    to == id && kind == Edge::Rendezvous && !rows::has(&done, from)
-                };
+                let is_awaited =
+                    |&(from, to, _): &(NodeId, NodeId, Edge)| to == id && !rows::has(&done, from);
                 let ready = all_done(self.before.row(id))
-                    && (node.location != NONE || !self.links.iter().any(is_awaited))
+                    && !meetings.iter().any(is_awaited)
                     && all_done(self.coherence.row(id))
                     && (node.source >= INITIAL || rows::has(&done, node.source))
                     && !(node.event.is_write()

@@ -148,9 +148,7 @@ impl Graph {
         bound: impl Fn(NodeId, NodeId) -> bool,
     ) -> Option<(NodeId, NodeId)> {
         let mut placed = vec![0; order.stride()];
-        let depth = |&node: &NodeId| {
-            (order.row(node).iter().map(|word| word.count_ones()).sum::<u32>(), node)
-        };
+        let depth = |&node: &NodeId| (order.count(node), node);
         let sorted = nodes.iter().map(depth).sorted_unstable().map(|(_, node)| node).collect_vec();
         for (index, &later) in sorted.iter().enumerate() {
             if placed.iter().zip(order.row(later)).any(|(a, b)| a & !b != 0) {
