@@ -15,8 +15,9 @@ use crate::search::pass::Halt;
 type Taint = u64;
 const WAITING: Taint = 1;
 
-/// The most instructions that one look ahead runs, for each thread that takes part.
+/// The most instructions that one look ahead runs for each thread, up to so many threads.
 const STEPS: usize = 20_000;
+const MAX_THREADS: usize = 1024;
 
 #[derive(Debug, Default)]
 pub(super) struct Ahead {
@@ -82,7 +83,7 @@ impl Engine<'_> {
         let plain = heads.iter().map(|&thread| (thread, self.site(thread))).collect();
         heads.iter().for_each(|&thread| self.wake(thread));
         self.ahead = Some(Box::new(Ahead {
-            steps: STEPS * heads.len(),
+            steps: STEPS * self.runners.len().min(MAX_THREADS),
             heads,
             plain,
             waiting: waiting.to_vec(),
