@@ -92,6 +92,15 @@ impl Flow {
         self.instructions(self.post_dominator[self.block_at(pc)]).start
     }
 
+    /// Whether every path from `earlier` to the exit goes on through `later`.
+    pub fn post_dominates(&self, later: u32, earlier: u32) -> bool {
+        let exit = self.blocks() - 1;
+        let next = |&block: &usize| (block != exit).then(|| self.post_dominator[block]);
+        let mut chain = std::iter::successors(Some(self.block_at(earlier)), next)
+            .skip(usize::from(later <= earlier));
+        chain.any(|block| block == self.block_at(later))
+    }
+
     /// The blocks between the branch at `pc` and its rejoin, and whether they hold a loop.
     pub fn region(&self, pc: u32) -> (Vec<usize>, bool) {
         let branch = self.block_at(pc);

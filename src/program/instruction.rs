@@ -199,7 +199,7 @@ impl Test {
 pub enum Convergence {
     /// `barrier.sync`.
     None,
-    /// `bar.sync` and `.aligned`: the lanes of a warp.
+    /// `bar.sync` and `.aligned`: the lanes of a warp, or with no count the whole block.
     Warp,
     /// `__syncthreads()` in source form: every thread of the block that has not left by `Op::Exit`.
     Block,

@@ -59,6 +59,7 @@ impl Engine<'_> {
         if Memory::space_of(address) == Space::Local {
             return self.access_local(site, op, address - Memory::LOCAL_BASE, access.ty.bytes());
         }
+        self.runner_mut(site.thread).last_access = Some(site.pc);
         let in_lockstep = self.plan.options.warps == Warps::Lockstep && access.order.is_strong();
         if in_lockstep && self.runner(site.thread).lockstep.is_none() {
             self.runner_mut(site.thread).status = Status::Converging;

@@ -64,6 +64,7 @@ struct Runner {
     /// A digest of what it has changed that others can see; equal digests mean no net change.
     effects: u64,
     accesses: u32,
+    last_access: Option<u32>,
     meetings: u32,
     /// It has skipped a read, so what it stores may be wrong.
     junk: bool,
@@ -205,6 +206,7 @@ impl<'a> Engine<'a> {
             clock: None,
             effects: 0,
             accesses: 0,
+            last_access: None,
             meetings: 0,
             junk: false,
             partial: 0,
