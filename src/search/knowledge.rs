@@ -32,6 +32,10 @@ pub(super) enum Fact {
     Needed(ThreadId),
     /// Another thread could tell a failed turn of the optimistic update that starts here.
     Exposed(Site),
+    /// Writes can be made ahead of this read while it waits.
+    RunsAhead(Site),
+    /// Such a write goes to the place, so any read of it may have to wait.
+    Delayed(Place),
     /// The order of the updates of this mbarrier can make a difference.
     OrderMatters(Place),
     /// The variable is quiet, and one thread looks at what another wrote after the first choice.

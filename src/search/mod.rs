@@ -153,6 +153,7 @@ fn pursue(
             plan,
             knowledge: &knowledge,
             turns,
+            waits_are_known,
             lists_outcomes: goal == Goal::Outcomes,
             seeks_witness,
             seeks_witness_only: (seeks_witness || goal == Goal::Refutations)

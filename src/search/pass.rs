@@ -84,6 +84,8 @@ pub(super) struct Pass<'a> {
     pub knowledge: &'a Knowledge,
     /// How often a loop that is no spin may touch one location.
     pub turns: usize,
+    /// The first facts said of every read whether it must wait.
+    pub waits_are_known: bool,
     pub lists_outcomes: bool,
     /// End at the first witness of the condition.
     pub seeks_witness: bool,

@@ -358,3 +358,29 @@ fn another_blocks_shared_memory_needs_that_block_running() {
     assert!(matches!(faults(false, true)[..], [Fault::OwnerNotStarted(_)]));
     assert!(matches!(faults(true, false)[..], [Fault::OwnerExited(_)]));
 }
+
+#[test]
+fn load_buffering_is_learnt_in_a_kernel_and_past_a_spin() {
+    for (first, second) in [(0, 1), (1, 0)] {
+        let result = cuda(&format!(
+            "volatile int x, y; int out; __global__ void k() {{
+            if (blockIdx.x == {first}) {{ int r = x; y = 1; out = r; }}
+            if (blockIdx.x == {second} && y == 1) x = 1; }}\nk<<<2, 1>>>();\nexists (out == 1)"
+        ));
+        assert_eq!(values(&result), [[0], [1]]);
+    }
+    let threads = "LC0:; ld.weak r0, z; beq r0, 0, LC0; st.weak x, 1 // ld.weak r0, x; st.weak y, 1 // ld.weak r0, y; st.weak z, r0";
+    let program = columns("", &[0, 0, 0], threads, "exists (P1:r0 == 1)");
+    assert_eq!(values(&complete(&program, Options::default())), [[0], [1]]);
+}
+
+#[test]
+fn a_promise_completes_a_chain_of_observation() {
+    let threads = "atom.relaxed.gpu.add r0, y, 1; st.release.gpu x, 1 // atom.relaxed.gpu.add r0, x, 0 // atom.relaxed.cta.add r0, x, 2
+        // ld.relaxed.gpu r0, x; fence.acq_rel.gpu; atom.relaxed.gpu.add r1, y, 0";
+    let outcome = r"exists (P1:r0 == 0 /\ P2:r0 == 0 /\ P3:r0 == 0 /\ P3:r1 == 0 /\ x == 0)";
+    assert_eq!(
+        kinds(&explored::reduced(&columns("x=0; y=0;", &[0, 1, 1, 0], threads, outcome))),
+        ["race"]
+    );
+}

@@ -237,7 +237,11 @@ impl Engine<'_> {
             self.runner_mut(site.thread).status = Status::Reading;
             self.pending.push(node);
         }
-        let waits = self.knowledge.knows(Fact::Waits(site, part.place));
+        let mut waits = self.knowledge.knows(Fact::Waits(site, part.place));
+        if !self.pass.waits_are_known {
+            waits |= self.knowledge.knows(Fact::Delayed(part.place));
+            self.runner_mut(site.thread).delayed |= self.knowledge.knows(Fact::RunsAhead(site));
+        }
         let spins = turn.in_loop() && self.knowledge.knows(Fact::Spins(site));
         self.notes[node as usize] = Note { waits, spins, open, turn, ..Note::default() };
     }
@@ -354,6 +358,11 @@ impl Engine<'_> {
             self.graph.attach(node, atomic_read, first_part);
             if old.is_none() {
                 self.find_late_writes(node);
+            }
+            if self.runner(thread).delayed
+                && (old.is_none() || !self.knowledge.knows(Fact::RunsAhead(request.site)))
+            {
+                self.learn_delayed(request.site, first + index);
             }
             self.keep_promises(node);
         }

@@ -6,8 +6,10 @@ use rustc_hash::FxHashMap;
 use super::access::low_bytes;
 use super::promise::Name;
 use super::{Engine, Status};
+use crate::model::Model;
 use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
 use crate::search::graph::{LocationId, NONE, NodeId};
+use crate::search::knowledge::Fact;
 use crate::search::pass::Halt;
 
 /// The reads that a value depends on. Bit 0 stands for all that threads really wait at, and each
@@ -71,6 +73,33 @@ impl Engine<'_> {
         let seen = accesses.writes.iter().copied().filter(is_past).chain(by_reads).chain(observed);
         let is_plain = !self.knowledge.locations[location as usize].out_of_order;
         seen.filter(|&write| is_plain && self.graph.node(write).location == location).collect()
+    }
+
+    /// A read that waits holds back the writes after it. Those that do not depend on it can still
+    /// be read, so their readers must be able to wait too, though no write has come late for them.
+    pub(super) fn find_delayed_writes(&mut self, read: NodeId) -> Result<(), Halt> {
+        let site = self.site_of(read);
+        if self.graph.model == Model::Sc
+            || self.ghosts.barren.contains(&site)
+            || self.knowledge.knows(Fact::RunsAhead(site))
+        {
+            return Ok(());
+        }
+        let ahead = self.look_ahead(&[read])?;
+        if ahead.wanted != 0 || !ahead.writes.is_empty() {
+            self.learn(Fact::RunsAhead(site));
+        }
+        ahead
+            .writes
+            .iter()
+            .for_each(|&(Name(site, location, _), ..)| self.learn_delayed(site, location));
+        Ok(())
+    }
+
+    pub(super) fn learn_delayed(&mut self, writer: Site, location: LocationId) {
+        let place = self.knowledge.locations[location as usize].place;
+        self.learn(Fact::Delayed(place));
+        self.learn(Fact::LateWriter(place, writer));
     }
 
     pub(super) fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
@@ -150,7 +179,7 @@ impl Engine<'_> {
         let folds = self.graph.model.dependencies_fold();
         let (taint, skip) = (self.input_taint(ahead, site), Step::Jump(site.pc + 1));
         let is_straight = matches!(op, Op::Compute { .. } | Op::Special { .. } | Op::Fence { .. })
-            || op.reads() && (taint & WAITING != 0 || ahead.heads.contains(&thread));
+            || op.access().is_some() && (taint & WAITING != 0 || ahead.heads.contains(&thread));
         if matches!(op, Op::Branch { test: Some(_), .. })
             && taint & WAITING != 0
             && self.plan.relevance(thread).region(site.pc).stalls

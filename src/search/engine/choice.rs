@@ -194,6 +194,9 @@ impl Engine<'_> {
         let spins = !self.now.hanging && (spun || note.spins && self.may_spin_still(read, start));
         self.options.truncate(start);
         if may_be_late || spins {
+            if may_be_late && !self.pass.waits_are_known {
+                self.find_delayed_writes(read)?;
+            }
             self.decline(read, spun || note.spins);
             self.descend(branches)?;
         }

@@ -68,6 +68,8 @@ struct Runner {
     meetings: u32,
     /// It has skipped a read, so what it stores may be wrong.
     junk: bool,
+    /// It has passed a read that it can run ahead of.
+    delayed: bool,
     /// The parts of a wide read so far.
     partial: u64,
     lockstep: Option<Lockstep>,
@@ -209,6 +211,7 @@ impl<'a> Engine<'a> {
             last_access: None,
             meetings: 0,
             junk: false,
+            delayed: false,
             partial: 0,
             lockstep: None,
             cluster_release: None,

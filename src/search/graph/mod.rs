@@ -438,7 +438,7 @@ impl Graph {
         }
         let location = &self.locations[location as usize];
         for &access in location.reads.iter().chain(&location.writes) {
-            self.nodes[access as usize].stale |= self.before.relates(read, access);
+            self.nodes[access as usize].stale = true;
         }
     }
 }

@@ -23,7 +23,7 @@ impl Region {
         let members = || (0..end).filter(|&pc| inside[pc]).map(|pc| (pc, &code[pc].op));
         let may_block = members().any(|(pc, op)| match *op {
             Op::Branch { target, .. } => target as usize <= pc,
-            Op::Barrier(_) | Op::LabelledBarrier { .. } => true,
+            Op::Barrier(_) => true,
             _ => matches!(op, Op::ClusterArrive { .. } | Op::ClusterWait),
         });
         let assigned = members().flat_map(|(_, op)| op.outputs()).collect();
