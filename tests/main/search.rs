@@ -384,3 +384,11 @@ fn a_promise_completes_a_chain_of_observation() {
         ["race"]
     );
 }
+
+#[test]
+fn a_label_is_passed_while_a_barrier_waits_for_an_exit() {
+    let threads = "ld.weak r0, z // bar.sync 0; bar.cta.sync 1 // bar.cta.sync 1; st.weak z, 1";
+    let program = columns("z=0;", &[0, 0, 0], threads, "exists (P0:r0 == 1)");
+    let result = complete(&program, Options { model: Model::Sc, ..Options::default() });
+    assert_eq!(values(&result), [[0], [1]]);
+}

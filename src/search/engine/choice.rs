@@ -336,7 +336,8 @@ impl Engine<'_> {
             self.speculate(&waiting)?;
             self.rewind(&mark);
         }
-        if let Some(thread) = at_label.filter(|_| all_spin) {
+        // Running ahead passes labels too, but cannot show what an exit then lets through a barrier.
+        if let Some(thread) = at_label.filter(|_| all_spin || self.plan.has_meetings) {
             self.resume(thread);
             self.descend(false)?;
         }
