@@ -123,7 +123,7 @@ pub fn refute(program: &Program, options: &Options) -> Result<Vec<(Witness, Viol
     let options = Options {
         races: false,
         stop: Stop::Never,
-        effort: Some(REFUTATION_EFFORT),
+        effort: options.effort.or(Some(REFUTATION_EFFORT)),
         ..options.clone()
     };
     let mut plan = Plan::new(program, &options, true);

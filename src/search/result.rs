@@ -59,6 +59,8 @@ pub struct Witness {
     pub outcome: Vec<u64>,
     /// The writes that give the observed locations those values, where threads contend for them.
     pub final_writes: Vec<EventId>,
+    /// The execution was too large to keep whole, so some contended accesses are left out too.
+    pub is_partial: bool,
 }
 
 /// What a thread of a hung execution waits for.

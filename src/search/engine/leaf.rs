@@ -218,7 +218,8 @@ impl Engine<'_> {
             let message = "internal error: the search found a race that the model does not";
             return Err(Halt::Error(Error::new(message)));
         }
-        Ok(Some((Witness { execution, ..Witness::default() }, events)))
+        let is_partial = self.graph.is_too_large_to_export();
+        Ok(Some((Witness { execution, is_partial, ..Witness::default() }, events)))
     }
 
     fn report_race(&mut self, a: NodeId, b: NodeId) -> Result<(), Halt> {
@@ -425,9 +426,8 @@ impl Engine<'_> {
             return Ok(());
         };
         let final_writes = focus.iter().filter_map(|&write| events[write as usize]).collect();
-        self.found.add_refutation(
-            Witness { execution, outcome: self.finals.outcome.clone(), final_writes },
-            violation,
-        )
+        let (outcome, is_partial) = (self.finals.outcome.clone(), graph.is_too_large_to_export());
+        self.found
+            .add_refutation(Witness { execution, outcome, final_writes, is_partial }, violation)
     }
 }

@@ -12,7 +12,8 @@ const WHOLE: usize = 400;
 
 impl Graph {
     /// The execution, and each node's event in it. A large one keeps the `focus` nodes, the
-    /// latest events of the `threads`, the writes that those read or miss, and the barriers around.
+    /// latest events of the `threads`, the latest flags and their fences, the writes that those read
+    /// or miss, and the barriers around.
     pub fn export(
         &self,
         focus: &[NodeId],
@@ -68,7 +69,7 @@ impl Graph {
         for &(a, b, kind) in &self.links {
             add(event_of(a), b, kind);
         }
-        if self.nodes.len() > WHOLE {
+        if self.is_too_large_to_export() {
             // The events through which a kept one reached a barrier or a fence may be gone.
             let (barriers, others): (Vec<NodeId>, Vec<NodeId>) =
                 kept.iter().partition(|&&id| self.event(id).action == Action::Barrier);
@@ -94,10 +95,15 @@ impl Graph {
         (execution, ids)
     }
 
+    /// Whether `export` leaves events out.
+    pub fn is_too_large_to_export(&self) -> bool {
+        self.nodes.len() > WHOLE
+    }
+
     fn select(&self, focus: &[NodeId], threads: &[ThreadId]) -> Vec<NodeId> {
         let has_value = |&id: &NodeId| !self.event(id).is_read() || self.node(id).source != NONE;
         let all = (0..self.nodes.len() as u32).filter(has_value);
-        if self.nodes.len() <= WHOLE {
+        if !self.is_too_large_to_export() {
             return all.collect();
         }
         let in_threads =
@@ -105,6 +111,15 @@ impl Graph {
         let is_barrier = |id: NodeId| self.event(id).action == Action::Barrier;
         let latest = all.clone().filter(|&id| !is_barrier(id) && in_threads(id)).tail(WHOLE / 4);
         let mut kept = latest.chain(focus.iter().copied().filter(has_value)).collect_vec();
+        // One thread often signals for its whole CTA.
+        let is_fence = |id: NodeId| self.event(id).action == Action::Fence;
+        let is_flag =
+            |&id: &NodeId| self.event(id).footprint().is_some() && self.event(id).order.is_strong();
+        let flags = all.clone().filter(is_flag).tail(WHOLE / 4).collect_vec();
+        let thread = |id: NodeId| self.event(id).site.map(|site| site.thread);
+        let signals = |&id: &NodeId| flags.iter().any(|&flag| thread(flag) == thread(id));
+        kept.extend(all.clone().filter(|&id| is_fence(id)).filter(signals).tail(WHOLE / 8));
+        kept.extend(flags);
         for read in kept.clone().into_iter().filter(|&id| self.event(id).is_read()) {
             let source = self.node(read).source;
             let missed = self
