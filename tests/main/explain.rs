@@ -44,6 +44,44 @@ fn a_forbidden_outcome_shows_the_chain_and_its_axiom() {
 }
 
 #[test]
+fn an_outcome_from_thin_air_shows_its_cycle() {
+    let buffering = |first: &str, second: &str, condition: &str| {
+        let text = format!(
+            "CUDA t\n__device__ volatile int x, y;
+            P0 @ block 0 {{ int a = x; {first} }}\nP1 @ block 1 {{ int b = y; {second} }}\n{condition}"
+        );
+        explain(&text).remove(0).steps.join("\n")
+    };
+    let copies = buffering("y = a;", "x = b;", "exists (P0:a == 42)");
+    let branches = buffering("if (a == 5) y = 7;", "if (b) x = b - 2;", "forall (x == 0)");
+    for (steps, read) in [(copies, "read of `y = 42`"), (branches, "read of `y = 7`")] {
+        assert_eq!(steps.matches("through a dependency").count(), 2, "{steps}");
+        assert!(steps.contains(read) && steps.contains("ISA 8.10.4"), "{steps}");
+    }
+    let fenced =
+        buffering("__threadfence(); y = a;", "__threadfence(); x = b;", "exists (P0:a == 3)");
+    assert!(fenced.contains("synchronizes with"), "{fenced}");
+    assert!(buffering("y = a;", "x = b & 1;", "exists (P0:a == 2)").contains("no chain"));
+}
+
+#[test]
+fn a_large_kernel_shows_the_flag_that_a_third_thread_raises() {
+    let race = &explain(
+        "CUDA t\n// litmus: launch k<<<2, 256>>>()
+        __device__ int cell[512], count;
+        __global__ void k() {
+            int i = blockIdx.x * 256 + threadIdx.x;
+            cell[i] = 1;
+            __syncthreads();
+            if (threadIdx.x == 7) { atomicAdd(&count, 1); while (atomicAdd(&count, 0) < 2) {} }
+            __syncthreads();
+            int other = cell[i ^ 256];
+        }",
+    )[0];
+    assert!(["no release", "no acquire"].iter().all(|link| boxes(race).contains(link)), "{race:?}");
+}
+
+#[test]
 fn a_hang_ends_with_the_thread_that_waits() {
     let hang = &explain(include_str!("../../docs/examples/lost-wakeup.litmus"))[0];
     let last = hang.diagram.nodes.last().unwrap();

@@ -5,6 +5,7 @@ mod diagram;
 mod mechanism;
 mod question;
 mod sketch;
+mod thin_air;
 
 pub use diagram::{Arrow, ArrowKind, Column, Diagram, Node, NodeKind};
 pub use question::ask_about;
@@ -113,15 +114,18 @@ fn forbidden(
 ) -> Result<Vec<Explanation>, Error> {
     let answer = if condition.quantifier == Quantifier::Exists { "forbidden" } else { "holds" };
     let title = format!("{answer}: {} {}", condition.quantifier.name(), condition.text);
-    let candidates = search::refute(program, &options.search(program))?;
+    let mut candidates = search::refute(program, &options.search(program))?;
+    if candidates.is_empty() {
+        candidates.extend(thin_air::find(program, &options.search(program))?);
+    }
     let cases = candidates
         .iter()
         .map(|(witness, violation)| chain::explain(program, witness, violation, options.model));
     let mut cases = cases.unique_by(|case| case.steps.clone()).take(MOST_CASES).collect_vec();
     if cases.is_empty() {
         let step = "The search covered every execution, and none ends with such values. There is \
-                    no chain to show: either no choice of writes for the reads gives them, or only \
-                    one in which a value is its own cause (No Thin Air, PTX ISA 8.10.4).";
+                    no chain to show: no choice of writes for the reads was found that gives them, \
+                    even with the axioms set aside.";
         cases.push(Explanation { steps: vec![step.into()], ..Explanation::default() });
     }
     let several = cases.len() > 1;
