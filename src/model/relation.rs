@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::{BitAnd, BitOr, Range};
 
+use smallvec::{SmallVec, smallvec};
+
 use super::EventId;
 
 const WORD: usize = u64::BITS as usize;
@@ -11,12 +13,12 @@ const WORD: usize = u64::BITS as usize;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Relation {
     events: usize,
-    words: Vec<u64>,
+    words: SmallVec<[u64; 24]>,
 }
 
 impl Relation {
     pub fn new(events: usize, pairs: impl IntoIterator<Item = (EventId, EventId)>) -> Self {
-        let mut relation = Relation { events, words: vec![0; events * events.div_ceil(WORD)] };
+        let mut relation = Relation { events, words: smallvec![0; events * events.div_ceil(WORD)] };
         pairs.into_iter().for_each(|(a, b)| relation.insert(a, b));
         relation
     }
@@ -90,11 +92,15 @@ impl Relation {
     /// `self+`
     pub fn closure(&self) -> Relation {
         let mut result = self.clone();
-        for middle in self.all().filter(|&middle| self.successors(middle).next().is_some()) {
-            for event in self.all() {
-                if result.contains(event, middle) {
-                    let words = self.row(event).zip(self.row(middle));
-                    words.for_each(|(to, from)| result.words[to] |= result.words[from]);
+        let width = self.events.div_ceil(WORD);
+        for middle in self.all() {
+            let (word, bit) = (middle.index() / WORD, middle.index() % WORD);
+            for (column, from) in self.row(middle).enumerate() {
+                let onward = result.words[from];
+                if onward != 0 {
+                    // With no branch, as which rows hold the bit cannot be predicted.
+                    let rows = result.words.chunks_exact_mut(width);
+                    rows.for_each(|row| row[column] |= onward * (row[word] >> bit & 1));
                 }
             }
         }
