@@ -127,7 +127,7 @@ pub enum Edge {
     Issue,
     /// From an event to the point where a wait has seen it done. It is not cumulative.
     Completion,
-    /// Through a meeting that orders no memory, such as a shuffle. Only `sc` heeds it.
+    /// Through a meeting that orders no memory, such as a shuffle or an exit. Only `sc` heeds it.
     Rendezvous,
 }
 

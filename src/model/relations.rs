@@ -1,7 +1,5 @@
 //! The derived relations of ISA 8.7 to 8.9, one definition each.
 
-use itertools::iproduct;
-
 use super::{Action, Edge, Event, EventId, Execution, Model, Relation};
 use crate::program::{Proxy, Scope};
 
@@ -164,7 +162,9 @@ impl<'a> Relations<'a> {
         let onward = cumulative.optional().then(&given(Edge::Issue)) | &cumulative;
         let base_causality = completion.then(&onward.optional()) | &onward;
 
-        let proxy_preserved = (base_causality.clone() & &same_location).filter(|a, b| {
+        // A cycle puts a write before itself, which coherence cannot follow.
+        let overlap = same_location.optional().filter(|a, b| a != b || event(a).is_write());
+        let proxy_preserved = (overlap & &base_causality).filter(|a, b| {
             !model.has_proxies() || preserved_by_proxies(execution, &base_causality, a, b)
         });
         let lockstep = same_location.filter(|a, b| event(a).steps_before(event(b)));
@@ -245,10 +245,11 @@ impl Execution {
         Relation::new(self.graph.node_count(), self.edges(kind))
     }
 
-    /// The pairs of different events that pass a test.
+    /// The pairs of different events that pass a symmetric test.
     fn relate(&self, test: impl Fn(&Event, &Event) -> bool) -> Relation {
-        let pairs = iproduct!(self.graph.node_indices(), self.graph.node_indices());
-        let related = pairs.filter(|&(a, b)| a != b && test(&self.graph[a], &self.graph[b]));
-        Relation::new(self.graph.node_count(), related)
+        let pairs =
+            self.events().flat_map(|a| self.events().take(a.0.index()).map(move |b| (a, b)));
+        let related = pairs.filter(|(a, b)| test(a.1, b.1));
+        Relation::new(self.graph.node_count(), related.flat_map(|(a, b)| [(a.0, b.0), (b.0, a.0)]))
     }
 }

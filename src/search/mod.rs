@@ -14,6 +14,7 @@ mod quiet;
 mod relevance;
 mod result;
 mod retry;
+mod steering;
 
 use itertools::Itertools;
 
@@ -148,18 +149,12 @@ fn pursue(
     knowledge.learn(facts);
     let mut turns = TURNS[0];
     loop {
-        let seeks_witness = goal == Goal::Witness;
         let mut found = Pass {
             plan,
             knowledge: &knowledge,
             turns,
             waits_are_known,
-            lists_outcomes: goal == Goal::Outcomes,
-            seeks_witness,
-            seeks_witness_only: (seeks_witness || goal == Goal::Refutations)
-                && waits_are_known
-                && plan.options.reductions,
-
+            goal,
             spent: *spent,
             absent,
             sharing: Sharing::default(),

@@ -13,7 +13,7 @@ use super::engine::Engine;
 use super::knowledge::{Fact, Knowledge};
 use super::outcomes::Gathered;
 use super::plan::Plan;
-use super::{Coverage, Fault, Finding, Stop, Witness};
+use super::{Coverage, Fault, Finding, Goal, Stop, Witness};
 use crate::model::Violation;
 use crate::program::{Cut, Dialect, Error, FindingKind, Program, Quantifier, Site, Span, ThreadId};
 
@@ -86,11 +86,7 @@ pub(super) struct Pass<'a> {
     pub turns: usize,
     /// The first facts said of every read whether it must wait.
     pub waits_are_known: bool,
-    pub lists_outcomes: bool,
-    /// End at the first witness of the condition.
-    pub seeks_witness: bool,
-    /// Leave out branches that cannot witness it.
-    pub seeks_witness_only: bool,
+    pub goal: Goal,
     /// Work that earlier passes have used.
     pub spent: u64,
     /// Threads that only read, and are left out of this pass.
@@ -241,6 +237,14 @@ impl Pass<'_> {
         self.merge(all)
     }
 
+    /// Whether to leave out the branches that cannot witness the condition.
+    #[inline]
+    pub fn seeks_witness_only(&self) -> bool {
+        matches!(self.goal, Goal::Witness | Goal::Refutations)
+            && self.waits_are_known
+            && self.plan.options.reductions
+    }
+
     /// Whether this worker is to explore the subtree that it has reached.
     pub fn claim(&self, found: &mut Found) -> Result<bool, Halt> {
         found.stretch += 1;
@@ -336,7 +340,11 @@ impl Pass<'_> {
 
     pub fn add_witness(&self, found: &mut Found, witness: Witness) -> Result<(), Halt> {
         found.witness = Some((found.order(), witness));
-        if self.seeks_witness { Err(Halt::Satisfied) } else { self.stop_if_satisfied(found) }
+        if self.goal == Goal::Witness {
+            Err(Halt::Satisfied)
+        } else {
+            self.stop_if_satisfied(found)
+        }
     }
 
     fn stop_if_satisfied(&self, found: &Found) -> Result<(), Halt> {

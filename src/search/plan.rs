@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Options;
 use super::knowledge::Fact;
 use super::relevance::{Live, Relevance, Use};
 use super::retry::{Retry, retries};
+use super::{Options, steering};
 use crate::program::{
     Access, AtomicOp, BodyId, Function, Memory, Op, Operand, Order, Place, Program, Register, Site,
     Space, Subject, ThreadId, VariableId, Warps,
@@ -29,13 +30,17 @@ pub(super) struct Plan<'a> {
     pub has_atomics: bool,
     pub has_mbarriers: bool,
     pub has_shared: bool,
+    pub has_labels: bool,
     /// Whether a thread can wait for another to arrive or to exit.
     pub has_meetings: bool,
+    /// Whether it can also be held up by a cluster barrier, a label or lockstep.
+    pub meets_beyond_barriers: bool,
     observed_registers: FxHashMap<BodyId, Vec<Register>>,
     relevance: Vec<OnceLock<Relevance>>,
     retries: Vec<OnceLock<Vec<Retry>>>,
     twins: OnceLock<Vec<u32>>,
     writable: OnceLock<Vec<bool>>,
+    steering: OnceLock<Vec<FixedBitSet>>,
 }
 
 impl<'a> Plan<'a> {
@@ -72,21 +77,45 @@ impl<'a> Plan<'a> {
                 .any(|variable| variable.space == Space::Shared),
             has_meetings: options.warps == Warps::Lockstep
                 || ops().any(super::relevance::is_meeting),
+            meets_beyond_barriers: options.warps == Warps::Lockstep
+                || ops().any(|op| matches!(op, Op::ClusterWait | Op::LabelledBarrier { .. })),
+            has_labels: ops().any(|op| matches!(op, Op::LabelledBarrier { .. })),
             has_mbarriers: ops().any(|op| matches!(op, Op::MbarrierInit { .. })),
             observed_registers,
             relevance: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             retries: program.bodies.iter().map(|_| OnceLock::new()).collect(),
             twins: OnceLock::new(),
             writable: OnceLock::new(),
+            steering: OnceLock::new(),
         }
     }
 
     #[inline]
     pub fn relevance(&self, thread: ThreadId) -> &Relevance {
-        let body = self.program.thread(thread).body;
+        self.relevance_of(self.program.thread(thread).body)
+    }
+
+    #[inline]
+    fn relevance_of(&self, body: BodyId) -> &Relevance {
         self.relevance[body.index()].get_or_init(|| {
             Relevance::new(&self.program.bodies[body.index()], self.observed_registers(body))
         })
+    }
+
+    /// Whether a write that follows this read in one execution may be its source in another.
+    pub fn steers(&self, read: Site) -> bool {
+        let program = self.program;
+        let steering = self.steering.get_or_init(|| {
+            let reads = |through_memory: bool| {
+                let bodies = (0..).map(BodyId).zip(&program.bodies);
+                bodies
+                    .map(|(id, body)| steering::reads(body, self.relevance_of(id), through_memory))
+                    .collect_vec()
+            };
+            let direct = reads(false);
+            if direct.iter().all(FixedBitSet::is_clear) { direct } else { reads(true) }
+        });
+        steering[program.thread(read.thread).body.index()][read.pc as usize]
     }
 
     /// Whether a global variable keeps its initial value: its address goes nowhere but to loads.
@@ -165,9 +194,7 @@ impl<'a> Plan<'a> {
     /// Facts that can be read off a litmus test's text, and whether they say of every read whether
     /// it must wait.
     ///
-    /// Learning that by running is far cheaper for locks. It misses only load buffering whose own
-    /// value steers a thread round the fence or the acquire that would forbid it, so a test with
-    /// such a branch, or with no loop, is told in advance.
+    /// Learning that by running is far cheaper for locks, so only a test with no loop is told.
     pub fn evident_facts(&self) -> (Vec<Fact>, bool) {
         let program = self.program;
         if program.launches.iter().any(|launch| !launch.kernel.is_empty()) {
@@ -194,9 +221,7 @@ impl<'a> Plan<'a> {
             }
         }
         all_constant &= accesses.iter().map(|access| access.2.ty.bytes()).all_equal();
-        let relevances = || program.thread_ids().map(|thread| self.relevance(thread));
-        let told = !relevances().any(Relevance::has_loop)
-            || relevances().any(Relevance::has_optional_ordering);
+        let told = !program.thread_ids().any(|thread| self.relevance(thread).has_loop());
         accesses.sort_unstable_by_key(|access| (access.0, access.1));
         let mut facts = Vec::new();
         for group in accesses.chunk_by(|a, b| a.0 == b.0) {

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use fixedbitset::FixedBitSet;
 
-use crate::program::{Body, Flow, Op, Order, Register};
+use crate::program::{Barrier, Body, Flow, Op, Order, Register, WarpOp};
 
 /// The live registers at the start of each block.
 #[derive(Debug)]
@@ -32,12 +32,13 @@ pub(super) enum Use {
 #[derive(Debug, Default)]
 pub(super) struct Region {
     pub assigns: Vec<Register>,
+    pub loops: bool,
     /// It holds a loop or a barrier, so everything after it depends on the branch too.
     pub stalls: bool,
     pub has_effects: bool,
     pub writes: bool,
     /// It holds a fence, an acquire or a release.
-    orders: bool,
+    pub orders: bool,
     blocks: Vec<usize>,
 }
 
@@ -54,7 +55,8 @@ pub(super) struct Live {
 #[derive(Debug)]
 pub(super) struct Relevance {
     pub flow: Flow,
-    regions: Vec<Region>,
+    /// By the block that the branch ends.
+    pub regions: Vec<Region>,
     /// With and without stored values.
     liveness: [Liveness; 2],
     uses: Vec<Use>,
@@ -62,6 +64,8 @@ pub(super) struct Relevance {
     /// The loops that hold a barrier or a warp-wide instruction.
     meeting_loops: Vec<u32>,
     last_acquire: Option<u32>,
+    /// By block, from its start.
+    releases_unordered: OnceLock<FixedBitSet>,
 }
 
 pub(super) fn is_meeting(op: &Op) -> bool {
@@ -102,16 +106,50 @@ impl Relevance {
             .iter()
             .rposition(|i| i.op.order().is_some_and(Order::acquires))
             .map(|pc| pc as u32);
-        Relevance { flow, regions, liveness, uses, live, meeting_loops, last_acquire }
+        Relevance {
+            flow,
+            regions,
+            liveness,
+            uses,
+            live,
+            meeting_loops,
+            last_acquire,
+            releases_unordered: OnceLock::new(),
+        }
     }
 
     pub fn has_loop(&self) -> bool {
         (0..self.uses.len() as u32).any(|pc| self.flow.loop_at(pc).is_some())
     }
 
-    /// Whether a branch that rejoins can go round a fence, an acquire or a release.
-    pub fn has_optional_ordering(&self) -> bool {
-        self.regions.iter().any(|region| region.orders && !region.stalls)
+    /// Whether a thread at the branch can exit, or come to a meeting that may order no memory,
+    /// before it has met its whole CTA.
+    pub fn may_release_unordered(&self, body: &Body, pc: u32) -> bool {
+        let flow = &self.flow;
+        let releases = self.releases_unordered.get_or_init(|| {
+            let first_meeting = |block: usize| {
+                flow.instructions(block).find_map(|pc| match body.code[pc as usize].op {
+                    Op::Barrier(Barrier { count: None, waits: true, .. }) => Some(false),
+                    Op::Warp { op, .. } if op != WarpOp::Sync => Some(true),
+                    _ => None,
+                })
+            };
+            let meetings: Vec<_> = (0..flow.blocks()).map(first_meeting).collect();
+            let mut releases = FixedBitSet::with_capacity(flow.blocks());
+            releases.insert(flow.blocks() - 1);
+            let mut grew = true;
+            while std::mem::take(&mut grew) {
+                for (block, meeting) in meetings.iter().enumerate().rev() {
+                    if meeting.unwrap_or_else(|| flow.successors(block).any(|next| releases[next]))
+                    {
+                        grew |= !releases.put(block);
+                    }
+                }
+            }
+            releases
+        });
+        !matches!(body.code[pc as usize].op, Op::Branch { .. })
+            || flow.successors(flow.block_at(pc)).any(|next| releases[next])
     }
 
     pub fn may_acquire_from(&self, pc: u32) -> bool {
@@ -166,7 +204,7 @@ fn region_after(body: &Body, flow: &Flow, block: usize) -> Region {
         return Region::default();
     };
     let (blocks, loops) = flow.region(pc);
-    let mut region = Region { stalls: loops, has_effects: loops, ..Region::default() };
+    let mut region = Region { loops, stalls: loops, has_effects: loops, ..Region::default() };
     let mut assigned = FixedBitSet::with_capacity(body.registers.len());
     for pc in blocks.iter().flat_map(|&block| flow.instructions(block)) {
         let op = &body.code[pc as usize].op;

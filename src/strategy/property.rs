@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use itertools::Itertools;
 
-use super::{Behaviour, BruteForce, Litmus, Refusal, Rendezvous, Statement};
+use super::{Behaviour, BruteForce, Litmus, Refusal};
 use crate::machine::{self, Profile};
 use crate::model::Model;
 use crate::program::{Budget, Cut, FindingKind, Program};
@@ -19,6 +19,10 @@ pub enum Property {
     BruteForce,
     /// It decides the same without its reductions, and without listing outcomes.
     Reductions,
+    /// It decides the same when it must learn what threads share, as it does for a kernel.
+    Kernel,
+    /// A loop with a fixed count means the same as its turns written out.
+    Loops,
     /// It decides the same for any order of threads, any names and any number of workers.
     Invariance,
     /// The timed machine reaches only outcomes that `ptx` allows and, without a race, only its hangs.
@@ -51,9 +55,11 @@ enum Halt {
 type Checked<T = ()> = Result<T, Halt>;
 
 impl Property {
-    pub const ALL: [Property; 8] = [
+    pub const ALL: [Property; 10] = [
         Property::BruteForce,
         Property::Reductions,
+        Property::Kernel,
+        Property::Loops,
         Property::Invariance,
         Property::Machine,
         Property::Interleavings,
@@ -67,6 +73,8 @@ impl Property {
         match self {
             Property::BruteForce => "brute-force",
             Property::Reductions => "reductions",
+            Property::Kernel => "kernel",
+            Property::Loops => "loops",
             Property::Invariance => "invariance",
             Property::Interleavings => "interleavings",
             Property::Monotonicity => "monotonicity",
@@ -108,6 +116,8 @@ impl<'a> Trial<'a> {
         let checked = catch_unwind(AssertUnwindSafe(|| match property {
             Property::BruteForce => self.brute_force(),
             Property::Reductions => self.reductions(),
+            Property::Kernel => self.kernel(),
+            Property::Loops => self.loops(),
             Property::Invariance => self.invariance(),
             Property::Interleavings => self.interleavings(),
             Property::Monotonicity => self.monotonicity(),
@@ -146,11 +156,7 @@ impl<'a> Trial<'a> {
 
     fn brute_force(&self) -> Checked {
         let program = self.program()?;
-        // Dartagnan's `arrive` and its quorum block a thread without ordering it, which says
-        // nothing definite about interleavings.
-        let blocks_only = |statement: &Statement| matches!(statement, Statement::Barrier(Rendezvous::Labelled { acquires, quorum, .. }) if !acquires || quorum.is_some());
-        let interleaves = !self.test.statements().any(blocks_only);
-        for model in Model::ALL.into_iter().filter(|&model| interleaves || model != Model::Sc) {
+        for model in Model::ALL {
             let oracle = BruteForce { limit: BRUTE_FORCE_LIMIT, ..BruteForce::new(model) };
             let expected = oracle.behaviour(program).map_err(|_: Refusal| Halt::Skipped)?;
             let found = self.explored(model)?;
@@ -194,6 +200,31 @@ impl<'a> Trial<'a> {
             }
         }
         Ok(())
+    }
+
+    fn kernel(&self) -> Checked {
+        let (mut program, model) = (self.program()?.clone(), self.some_model());
+        // Nothing is read off the text of a launch that has a name.
+        program.launches[0].kernel = "kernel".into();
+        let learnt = explore(&program, &self.options(model))?;
+        let name = format!("the search under {}", model.name());
+        same(
+            &program,
+            [&name, "the one that takes it for a kernel"],
+            [&self.explored(model)?.into(), &(&learnt).into()],
+        )
+    }
+
+    fn loops(&self) -> Checked {
+        let [looped, unrolled] = self.test.repeated(self.dice / 6).ok_or(Halt::Skipped)?;
+        let options = self.options(self.some_model());
+        let behaviour = |test| Ok(Behaviour::from(&explore(&parsed(test)?, &options)?));
+        let name = format!("under {}, the test with a loop{looped:?}", options.model.name());
+        same(
+            self.program()?,
+            [&name, "its unrolling"],
+            [&behaviour(&looped)?, &behaviour(&unrolled)?],
+        )
     }
 
     fn invariance(&self) -> Checked {

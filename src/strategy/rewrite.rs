@@ -2,8 +2,11 @@
 
 use itertools::Itertools;
 
-use super::litmus::{Guard, Litmus, Statement, Target, Value};
+use super::litmus::{Guard, Litmus, Rendezvous, Statement, Target, Value, flatten};
 use crate::program::{Order, Program, Proxy, Scope};
+
+/// A register that neither the generators nor the printer use.
+const COUNTER: u8 = 19;
 
 /// Calls `visit` on each block, nested ones first.
 fn each_block(block: &mut Vec<Statement>, visit: &mut impl FnMut(&mut Vec<Statement>)) {
@@ -49,6 +52,33 @@ impl Litmus {
             }
         });
         test
+    }
+
+    /// The test with one or two statements of a thread run twice: by a loop, and written out.
+    pub(super) fn repeated(&self, choice: usize) -> Option<[Litmus; 2]> {
+        let thread = choice % self.threads.len();
+        let statements = &self.threads[thread].statements;
+        let start = (choice / 16).checked_rem(statements.len())?;
+        let span = start..statements.len().min(start + 1 + choice / 1024 % 2);
+        let turn = &statements[span.clone()];
+        // Such a barrier counts its uses in the text, or may be used only once.
+        let is_single = |statement: &&Statement| {
+            matches!(
+                statement,
+                Statement::Barrier(Rendezvous::Labelled { .. } | Rendezvous::Pair { .. })
+            )
+        };
+        if flatten(turn).iter().any(is_single) {
+            return None;
+        }
+        let count = Statement::Assign(COUNTER, Value::Sum(COUNTER, 1));
+        let again = Guard { register: COUNTER, equal: false, value: 2 };
+        let looped = vec![Statement::Spin([turn, &[count]].concat(), again)];
+        Some([looped, [turn, turn].concat()].map(|new| {
+            let mut test = self.clone();
+            test.threads[thread].statements.splice(span.clone(), new);
+            test
+        }))
     }
 
     /// One of the tests that have a stronger order, a wider scope or a further fence.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use warpfence::model::{Axiom, Model};
 use warpfence::program::{Budget, Cut, Program};
 use warpfence::search::{Exploration, Fault, Options, Stop, explore, refute};
+use warpfence::strategy::BruteForce;
 
 use crate::explored::{self, columns, complete, kinds, parse};
 
@@ -389,6 +390,62 @@ fn a_promise_completes_a_chain_of_observation() {
 fn a_label_is_passed_while_a_barrier_waits_for_an_exit() {
     let threads = "ld.weak r0, z // bar.sync 0; bar.cta.sync 1 // bar.cta.sync 1; st.weak z, 1";
     let program = columns("z=0;", &[0, 0, 0], threads, "exists (P0:r0 == 1)");
-    let result = complete(&program, Options { model: Model::Sc, ..Options::default() });
-    assert_eq!(values(&result), [[0], [1]]);
+    let under = |model| values(&complete(&program, Options { model, ..Options::default() }));
+    assert_eq!(under(Model::Ptx), [[0], [1]]);
+    assert!(under(Model::Sc).is_empty());
+}
+
+#[test]
+fn an_exit_that_releases_a_barrier_orders_only_interleavings() {
+    let program = columns(
+        "y=0;",
+        &[0, 0],
+        "st.weak y, 1 // bar.sync 0; ld.weak r0, y",
+        "exists (P1:r0 == 0)",
+    );
+    let under = |model| values(&complete(&program, Options { model, ..Options::default() }));
+    assert_eq!(under(Model::Sc), [[1]]);
+    assert_eq!(under(Model::Ptx), [[0], [1]]);
+}
+
+#[test]
+fn labels_pass_in_a_circle_unless_that_is_no_interleaving_or_a_write_precedes_itself() {
+    let passes = |model, second: &str| {
+        let threads = format!("bar.cta.sync 2; bar.sync 0 // bar.sync 0; {second}");
+        let program = columns("x=0;", &[0, 0], &threads, "exists (x == 1)");
+        let result = complete(&program, Options { model, ..Options::default() });
+        assert_eq!(kinds(&result), ["hang"]);
+        assert_eq!(BruteForce::new(model).behaviour(&program).unwrap(), (&result).into());
+        result.witness.is_some()
+    };
+    assert!(passes(Model::Ptx, "bar.cta.arrive 2; st.weak x, 1"));
+    assert!(!passes(Model::Sc, "bar.cta.arrive 2; st.weak x, 1"));
+    assert!(!passes(Model::Ptx, "st.weak x, 1; bar.cta.arrive 2"));
+}
+
+#[test]
+fn load_buffering_goes_through_a_spin_and_an_exit() {
+    let threads = "bar.sync 0; st.weak x, 1 // ld.weak r0, x; LC1:; ld.weak r1, y; beq r1, 0, LC1 // st.weak y, 1";
+    let program = columns("x=0; y=0;", &[0, 0, 0], threads, "exists (P1:r0 == 1)");
+    assert_eq!(values(&complete(&program, Options::default())), [[0], [1]]);
+}
+
+#[test]
+fn a_later_turn_is_promised_whether_or_not_an_earlier_one_writes() {
+    let threads = "LC1:; atom.relaxed.gpu.cas r0, y, 0, 1; add r1, r1, 1; bne r1, 2, LC1 // red.relaxed.cta.add y, 1";
+    let program = columns("y=0; P0:r1=0;", &[0, 1], threads, r"exists (P0:r0 == 0 /\ y == 2)");
+    assert!(complete(&program, Options::default()).witness.is_some());
+}
+
+#[test]
+fn load_buffering_can_steer_a_kernel_round_its_fence() {
+    let seen = |guard: &str| {
+        values(&cuda(&format!(
+            "volatile int x, y; int seen; __global__ void k() {{
+            if (blockIdx.x == 0) {{ int r = x; if ({guard}) __threadfence(); y = 1; seen = r; }}
+            else if (y == 1) {{ __threadfence(); x = 1; }} }}\nk<<<2, 1>>>();\nexists (seen == 1)"
+        )))
+    };
+    assert_eq!(seen("r == 0"), [[0], [1]]);
+    assert_eq!(seen("r < 2"), [[0]]);
 }

@@ -69,6 +69,9 @@ impl Engine<'_> {
         if self.plan.has_non_coherent_loads {
             self.check_non_coherent(&request, op.writes());
         }
+        if Self::is_proxied(&request) {
+            self.learn(Fact::OutOfOrder(request.place));
+        }
         match self.knowledge.extent(request.place, request.bytes()) {
             None => self.access_quiet(&request, op),
             Some((first, _)) if op.reads() => self.issue_read(&request, first),
@@ -174,7 +177,9 @@ impl Engine<'_> {
         if self.notes.len() <= node as usize {
             self.notes.resize(node as usize + 1, Note::default());
         }
-        self.notes[node as usize] = Note::default();
+        // A copy is never named before it is issued, and several may end in one lap.
+        let lap = if event.asynchronous { node } else { self.lap_at(self.site_of(node)) };
+        self.notes[node as usize] = Note { lap, ..Note::default() };
         let polls = |node: NodeId| {
             let site = self.site_of(node);
             self.op(site).reads()
@@ -243,7 +248,7 @@ impl Engine<'_> {
             self.runner_mut(site.thread).delayed |= self.knowledge.knows(Fact::RunsAhead(site));
         }
         let spins = turn.in_loop() && self.knowledge.knows(Fact::Spins(site));
-        self.notes[node as usize] = Note { waits, spins, open, turn, ..Note::default() };
+        self.notes[node as usize] = Note { waits, spins, open, turn, ..*self.note(node) };
     }
 
     /// Gives a pending read its source, and lets whatever waits for it go on.
@@ -385,7 +390,8 @@ impl Engine<'_> {
             let read = self.graph.locations[location as usize].reads[index];
             let own =
                 self.site_of(read).thread == site.thread && !self.graph.event(read).asynchronous;
-            let follows = self.graph.ordered(read, writer) && (own || !self.graph.lenient);
+            let follows = self.graph.ordered(read, writer)
+                && (own || !self.graph.lenient && !self.plan.steers(self.site_of(read)));
             if self.graph.node(read).source == NONE || follows || self.is_phased_update(read) {
                 continue;
             }

@@ -37,6 +37,8 @@ pub(super) struct Ahead {
     waiting: Vec<NodeId>,
     /// Some write, known or not, may serve a waiting read.
     pub is_promising: bool,
+    /// A thread that has stalled could let others go on with no ordering, if more were known.
+    may_release: bool,
     /// The reads whose values would let more writes be known.
     pub wanted: Taint,
     /// The threads that are still at the read that they really wait for.
@@ -122,7 +124,8 @@ impl Engine<'_> {
         while ran.is_ok() && self.pass_labels_ahead() {
             ran = self.run();
         }
-        let ahead = self.ahead.take().unwrap_or_default();
+        let mut ahead = self.ahead.take().unwrap_or_default();
+        ahead.is_promising |= ahead.may_release && self.is_held_up();
         self.rewind(&mark);
         ran.map(|()| ahead)
     }
@@ -218,8 +221,7 @@ impl Engine<'_> {
             .flatten()
             .fold(0, |all, operand| all | self.operand_taint(ahead, thread, operand));
         if control != 0 {
-            self.want(ahead, thread, control, None);
-            return Step::Stall;
+            return self.stall(ahead, site, control);
         }
         if matches!(op, Op::Special { .. }) {
             self.taint_outputs(ahead, site, 0);
@@ -254,16 +256,28 @@ impl Engine<'_> {
         served
     }
 
+    /// Stops a thread at an instruction on which all that follows depends.
+    fn stall(&self, ahead: &mut Ahead, site: Site, taint: Taint) -> Step {
+        let Site { thread, pc } = site;
+        self.want(ahead, thread, taint, None);
+        ahead.may_release |= taint & WAITING == 0
+            && (self.plan.meets_beyond_barriers
+                || self
+                    .plan
+                    .relevance(thread)
+                    .may_release_unordered(self.program.body_of(thread), pc));
+        Step::Stall
+    }
+
     /// Jumps to the rejoin of a branch that cannot be decided.
     fn pass_branch(&mut self, ahead: &mut Ahead, site: Site, taint: Taint) -> Step {
         let relevance = self.plan.relevance(site.thread);
         let region = relevance.region(site.pc);
-        let stalls = region.stalls || !self.graph.model.dependencies_fold();
-        if stalls || region.writes {
-            self.want(ahead, site.thread, taint, None);
+        if region.stalls || !self.graph.model.dependencies_fold() {
+            return self.stall(ahead, site, taint);
         }
-        if stalls {
-            return Step::Stall;
+        if region.writes {
+            self.want(ahead, site.thread, taint, None);
         }
         for register in &region.assigns {
             *ahead
@@ -318,7 +332,7 @@ impl Engine<'_> {
         if op.reads() && (is_head || parts > 1) {
             read_taint = WAITING;
         } else if op.reads() {
-            let name = self.next_name(ahead, site, location, false);
+            let name = Name(site, location, self.lap_at(site));
             let state = (site, self.state_of(thread, true));
             if let Some(early_reads) = ahead.turns.insert(state, ahead.early_reads) {
                 ahead.spun |= early_reads < ahead.early_reads;
@@ -337,7 +351,7 @@ impl Engine<'_> {
                     read_taint = 1 << ahead.reads.len().min(63);
                 }
             }
-            if name.2 as usize > self.pass.turns {
+            if self.counts_past_bound(ahead, site, location, false) {
                 return Step::Stall;
             }
         }
@@ -362,8 +376,8 @@ impl Engine<'_> {
             }
             let mut rest = written.unwrap_or(0);
             for location in location..location + parts {
-                let name = self.next_name(ahead, site, location, true);
-                if name.2 as usize > self.pass.turns {
+                let name = Name(site, location, self.lap_at(site));
+                if self.counts_past_bound(ahead, site, location, true) {
                     return Step::Stall;
                 }
                 let bytes = self.knowledge.locations[location as usize].bytes;
@@ -380,12 +394,18 @@ impl Engine<'_> {
         skip
     }
 
-    fn next_name(&self, ahead: &mut Ahead, site: Site, location: LocationId, writes: bool) -> Name {
+    fn counts_past_bound(
+        &self,
+        ahead: &mut Ahead,
+        site: Site,
+        location: LocationId,
+        writes: bool,
+    ) -> bool {
         let count = ahead
             .counts
             .entry((site, location, writes))
             .or_insert_with(|| self.accesses_at(site, location, writes).count() as u32);
         *count += 1;
-        Name(site, location, *count - 1)
+        *count as usize > self.pass.turns + 1
     }
 }

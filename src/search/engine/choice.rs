@@ -5,6 +5,7 @@
 
 use super::access::low_bytes;
 use super::{Engine, Status};
+use crate::model::Model;
 use crate::program::{AtomicOp, Op, Subject, ThreadId};
 use crate::search::deeper;
 use crate::search::graph::{INITIAL, NONE, NodeId, Writes};
@@ -36,7 +37,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let just_exited = std::mem::take(&mut self.now.just_exited);
-        if just_exited && self.pass.seeks_witness_only && self.cannot_witness() {
+        if just_exited && self.pass.seeks_witness_only() && self.cannot_witness() {
             self.found.pruned = true;
             return Ok(());
         }
@@ -336,8 +337,7 @@ impl Engine<'_> {
             self.speculate(&waiting)?;
             self.rewind(&mark);
         }
-        // Running ahead passes labels too, but cannot show what an exit then lets through a barrier.
-        if let Some(thread) = at_label.filter(|_| all_spin || self.plan.has_meetings) {
+        if let Some(thread) = at_label.filter(|_| all_spin && self.graph.model != Model::Sc) {
             self.resume(thread);
             self.descend(false)?;
         }

@@ -203,7 +203,7 @@ impl Engine<'_> {
         let signal =
             Signal { bytes, records: (first, self.copies.len() as u32), cursor: position.cursor };
         let waits = self.knowledge.knows(Fact::Waits(site, request.place));
-        self.notes[node as usize] = Note { waits, signal: Some(signal), ..Note::default() };
+        self.notes[node as usize] = Note { waits, signal: Some(signal), ..*self.note(node) };
         self.pending.push(node);
     }
 

@@ -1,7 +1,7 @@
 //! Dartagnan's `bar.cta.*`, which waits for each occurrence of its label in the CTA's text.
 //!
 //! There, waiting is a constraint and not a schedule: threads that wait for each other in a circle
-//! can hang, and can also all pass.
+//! can hang, and can also all pass. Under `sc` they only hang.
 
 use super::{Engine, Status};
 use crate::model::{Action, Edge};
@@ -14,9 +14,10 @@ pub(super) struct Arrival {
     /// Arrivals meet when this is equal: CTA, label, number, and turn of any loop.
     instance: (u32, u64, Option<u64>, usize),
     quorum: Option<u64>,
-    /// What it publishes, and the event that receives, unless it is an `arrive`.
+    /// What it publishes, and its own event, which receives unless it is an `arrive`.
     before: NodeId,
-    receiver: Option<NodeId>,
+    node: NodeId,
+    acquires: bool,
 }
 
 impl Engine<'_> {
@@ -43,7 +44,8 @@ impl Engine<'_> {
             instance,
             quorum,
             before: position.cursor,
-            receiver: acquires.then_some(node),
+            node,
+            acquires,
         });
     }
 
@@ -70,11 +72,13 @@ impl Engine<'_> {
             for (from, to, published) in
                 [(other, newest, self.publishes[index]), (newest, other, publishes)]
             {
-                if let Some(receiver) = to
-                    .receiver
-                    .filter(|_| published && from.instance == to.instance && from.before != NONE)
-                {
-                    self.graph.link(from.before, receiver, Edge::Barrier);
+                if !published || from.instance != to.instance || from.before == NONE {
+                    continue;
+                }
+                if to.acquires {
+                    self.graph.link(from.before, to.node, Edge::Barrier);
+                } else {
+                    self.graph.links.push((from.before, to.node, Edge::Rendezvous));
                 }
             }
         }

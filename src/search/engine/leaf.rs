@@ -10,7 +10,7 @@ use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
 use crate::search::knowledge::{Fact, Knowledge};
 use crate::search::pass::Halt;
 use crate::search::plan::Plan;
-use crate::search::{Fault, Stuck, Waiting, Witness, deeper};
+use crate::search::{Fault, Goal, Stuck, Waiting, Witness, deeper};
 
 /// The observed memory, and room to build an outcome in.
 #[derive(Debug, Default)]
@@ -133,7 +133,7 @@ impl Engine<'_> {
             return Ok(());
         }
         self.finals.passed_filter = true;
-        if self.pass.lists_outcomes {
+        if self.pass.goal == Goal::Outcomes {
             self.found.add_outcome(outcome)?;
         }
         if self.found.witness.is_some()

@@ -251,7 +251,13 @@ impl Engine<'_> {
     /// `too_many` is given for a barrier with a count.
     fn complete_barrier(&mut self, cta: &[ThreadId], arrivals: &[Arrival], too_many: Option<bool>) {
         self.check_convergence(cta, arrivals);
-        let (node, clock) = self.synchronize(arrivals);
+        let warp = |thread: ThreadId| self.program.thread(thread).placement.warp;
+        let is_awaited = |&thread: &ThreadId| {
+            too_many.is_none()
+                || arrivals.binary_search_by_key(&warp(thread), |a| warp(a.site.thread)).is_ok()
+        };
+        let exits = self.exits(cta.iter().copied().filter(is_awaited));
+        let (node, clock) = self.synchronize(arrivals, exits);
         let first = &arrivals[0];
         if let Some(too_many) = too_many {
             let name = (self.program.thread(cta[0]).placement.cta, first.barrier);
@@ -393,7 +399,7 @@ impl Engine<'_> {
         let running = arrived.clone().filter(|early| runs(early.site.thread)).count();
         if running > 0 && running == members.iter().filter(|&&thread| runs(thread)).count() {
             let arrivals = arrived.cloned().collect_vec();
-            let (node, clock) = self.synchronize(&arrivals);
+            let (node, clock) = self.synchronize(&arrivals, self.exits(members.iter().copied()));
             let hub = self
                 .gather(arrivals.iter().map(|arrival| arrival.unpublished).collect(), members[0]);
             let release = (node, clock, hub);
@@ -452,8 +458,19 @@ impl Engine<'_> {
         merged
     }
 
+    /// Where those of a meeting's threads that have exited last stood, if the model heeds that.
+    pub(super) fn exits(&self, threads: impl Iterator<Item = ThreadId>) -> Vec<NodeId> {
+        let runners = threads.take_while(|_| self.graph.model == Model::Sc).map(|t| self.runner(t));
+        let exited = runners.filter(|runner| runner.status == Status::Exited);
+        exited.map(|runner| runner.position.cursor).collect()
+    }
+
     /// Orders what came before each arrival before what the waiting ones do next.
-    pub(super) fn synchronize(&mut self, arrivals: &[Arrival]) -> (NodeId, Clock) {
+    pub(super) fn synchronize(
+        &mut self,
+        arrivals: &[Arrival],
+        exits: Vec<NodeId>,
+    ) -> (NodeId, Clock) {
         let leader = &arrivals[0];
         let first = self.plan.clusters
             [self.program.thread(leader.site.thread).placement.cluster as usize]
@@ -472,7 +489,9 @@ impl Engine<'_> {
             self.now.history = self.now.history.wrapping_add(digest(&members));
         }
         let clock: Clock = Some(clock.into());
-        let mut cursors = arrivals.iter().map(|arrival| arrival.cursor).dedup().collect();
+        let hub = self.gather(exits, leader.site.thread);
+        let mut cursors =
+            arrivals.iter().map(|arrival| arrival.cursor).dedup().chain([hub]).collect();
         let done =
             arrivals.iter().flat_map(|arrival| &arrival.initialisations).copied().collect_vec();
         let node = self.graph.join(self.event(Action::Barrier, leader.site), &mut cursors, &done);

@@ -66,6 +66,8 @@ struct Runner {
     accesses: u32,
     last_access: Option<u32>,
     meetings: u32,
+    /// How often it has chosen whether to go round a loop.
+    laps: u32,
     /// It has skipped a read, so what it stores may be wrong.
     junk: bool,
     /// It has passed a read that it can run ahead of.
@@ -86,9 +88,11 @@ struct Runner {
     saved_at: u64,
 }
 
-/// What the search keeps about a read.
+/// What the search keeps about an access. All but its lap concern reads.
 #[derive(Clone, Copy, Debug, Default)]
 struct Note {
+    /// Tells it from the other accesses of its instruction.
+    lap: u32,
     /// It has declined every write before this node.
     offered: NodeId,
     /// A write can come late for it.
@@ -210,6 +214,7 @@ impl<'a> Engine<'a> {
             accesses: 0,
             last_access: None,
             meetings: 0,
+            laps: 0,
             junk: false,
             delayed: false,
             partial: 0,

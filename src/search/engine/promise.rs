@@ -11,7 +11,8 @@ use crate::program::Site;
 use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
 use crate::search::pass::Halt;
 
-/// Names an access before it is issued: its site, its location, and how many like it came before.
+/// Names an access before it is issued: its site, its location and its lap. How many like it came
+/// before would not do, since that can depend on a read that still waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Name(pub Site, pub LocationId, pub u32);
 
@@ -51,9 +52,18 @@ impl Ghosts {
 
 impl Engine<'_> {
     fn name_of(&self, node: NodeId) -> Name {
-        let (site, location) = (self.site_of(node), self.graph.node(node).location);
-        let alike = self.accesses_at(site, location, self.graph.event(node).is_write());
-        Name(site, location, alike.filter(|&other| other < node).count() as u32)
+        Name(self.site_of(node), self.graph.node(node).location, self.note(node).lap)
+    }
+
+    /// The lap of an access that its thread makes now.
+    #[inline]
+    pub(super) fn lap_at(&self, site: Site) -> u32 {
+        let in_loop = self.plan.relevance(site.thread).flow.loop_at(site.pc).is_some();
+        if in_loop { self.runner(site.thread).laps } else { 0 }
+    }
+
+    fn named(&self, Name(site, location, lap): Name, writes: bool) -> Option<NodeId> {
+        self.accesses_at(site, location, writes).find(|&node| self.note(node).lap == lap)
     }
 
     pub(super) fn accesses_at(
@@ -68,8 +78,8 @@ impl Engine<'_> {
     }
 
     pub(super) fn issued(&self, source: Source) -> Option<NodeId> {
-        let Source::Write(Name(site, location, nth)) = source else { return None };
-        self.accesses_at(site, location, true).nth(nth as usize)
+        let Source::Write(name) = source else { return None };
+        self.named(name, true)
     }
 
     fn source_name(&self, write: NodeId) -> Source {
@@ -194,9 +204,7 @@ impl Engine<'_> {
             self.merger.spoil();
             let mark = self.mark();
             self.ghosts.early.push((name, source, value));
-            let issued =
-                self.accesses_at(name.0, name.1, false).nth(name.2 as usize).filter(|_| is_issued);
-            match issued {
+            match self.named(name, false).filter(|_| is_issued) {
                 Some(read) => self.choose(read)?,
                 None => crate::search::deeper(|| self.speculate(waiting))?,
             }
@@ -226,14 +234,18 @@ impl Engine<'_> {
                     && access.ty.bytes() == location.bytes
             })
         };
-        // A shuffle, or the exit that a barrier waits for, holds a thread up with no ordering.
-        let is_held_up = self.runners.iter().any(|runner| {
-            matches!(runner.status, Status::Meeting | Status::Labelled | Status::Converging)
-        });
-        !is_held_up
+        !self.is_held_up()
             && !location.out_of_order
             && waiting.iter().all(|&read| self.graph.node(read).location == first.location)
             && sites.into_iter().all(is_strong)
+    }
+
+    /// Whether a thread is at a meeting. A shuffle, or the exit that a barrier waits for, lets it
+    /// go on with no ordering.
+    pub(super) fn is_held_up(&self) -> bool {
+        self.runners.iter().any(|runner| {
+            matches!(runner.status, Status::Meeting | Status::Labelled | Status::Converging)
+        })
     }
 
     /// Gives a read the source that was chosen for it early. `None` if there is none; else
@@ -274,10 +286,8 @@ impl Engine<'_> {
 
     /// Whether each read that was given a source early has been issued, and has it.
     pub(super) fn promises_are_kept(&self) -> bool {
-        self.ghosts.early.iter().all(|&(Name(site, location, nth), ..)| {
-            self.accesses_at(site, location, false)
-                .nth(nth as usize)
-                .is_some_and(|read| self.graph.node(read).source != NONE)
+        self.ghosts.early.iter().all(|&(name, ..)| {
+            self.named(name, false).is_some_and(|read| self.graph.node(read).source != NONE)
         })
     }
 }

@@ -99,6 +99,8 @@ impl Engine<'_> {
         let runner = self.runner_mut(thread);
         let (frame, mut pc) = (runner.frame, runner.pc);
         let (mut turns, mut suspicion) = (0, (0, 0, 0));
+        // Only contended accesses have names.
+        let laps = (!self.knowledge.locations.is_empty()).then(|| self.plan.relevance(thread));
         while let Some(instruction) = code.get(pc as usize) {
             if self.ahead.is_some() {
                 self.runners[thread.index()].pc = pc;
@@ -113,6 +115,12 @@ impl Engine<'_> {
                         return Ok(());
                     }
                 }
+            }
+            if let (Op::Branch { .. }, Some(relevance)) = (&instruction.op, laps)
+                && relevance.region(pc).loops
+            {
+                let runner = &mut self.runners[thread.index()];
+                runner.laps = runner.laps.wrapping_add(1);
             }
             let registers = &mut self.registers[frame..];
             match instruction.op {

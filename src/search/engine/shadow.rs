@@ -73,6 +73,10 @@ impl Engine<'_> {
         let slot = self.quiet.slot(request.place, &self.program.memory, self.knowledge);
         let commutes = op.reads() && op.writes() && self.plan.commutes(site);
         self.now.synchronised |= op.reads() && request.access.order.is_strong() && !commutes;
+        // Labels that pass in a circle can put any write before itself.
+        if self.plan.has_labels && op.writes() {
+            self.learn(Fact::Contended(request.place, request.bytes()));
+        }
         let old = self.quiet_value(request, slot, op.reads());
         let Some(written) = self.perform(site, op, old) else { return };
         // A swap that fails here could succeed in another order, so it conflicts as a write does.

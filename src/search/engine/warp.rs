@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{Engine, Status};
 use crate::model::Lockstep;
 use crate::program::{Op, ThreadId, WARP_SIZE, WarpOp};
+use crate::search::graph::NodeId;
 
 impl Engine<'_> {
     pub(super) fn meet_in_warp(&mut self, warp: &[ThreadId]) {
@@ -30,17 +31,18 @@ impl Engine<'_> {
             if !lanes.iter().all(|&thread| waits_for(self, thread) == tried) {
                 continue;
             }
+            let exits = self.exits(warp.iter().copied().filter(named));
             if op == WarpOp::Sync {
                 let arrivals = lanes.iter().map(|&thread| self.arrival(thread, 0)).collect_vec();
-                self.synchronize(&arrivals);
+                self.synchronize(&arrivals, exits);
             } else {
-                self.exchange(op, &lanes);
+                self.exchange(op, &lanes, exits);
             }
             lanes.iter().for_each(|&thread| self.resume(thread));
         }
     }
 
-    fn exchange(&mut self, op: WarpOp, threads: &[ThreadId]) {
+    fn exchange(&mut self, op: WarpOp, threads: &[ThreadId], exits: Vec<NodeId>) {
         let mut lanes = [None; WARP_SIZE];
         for &thread in threads {
             if let Op::Warp { operands, .. } = self.op(self.site(thread)) {
@@ -50,7 +52,11 @@ impl Engine<'_> {
         }
         self.share_dependencies(threads);
         let hub = self.gather(
-            threads.iter().map(|&thread| self.runner(thread).position.cursor).collect(),
+            threads
+                .iter()
+                .map(|&thread| self.runner(thread).position.cursor)
+                .chain(exits)
+                .collect(),
             threads[0],
         );
         threads.iter().for_each(|&thread| self.leave(hub, thread));

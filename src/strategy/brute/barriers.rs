@@ -159,11 +159,8 @@ impl Meetings<'_> {
         for &arrival in &release.arrivals {
             let role = &self.paths[arrival.0].steps[arrival.1].role;
             let publishes = matches!(role, Role::Arrive { publishes: true, .. });
-            if wait.acquires && publishes && !silent.contains(&arrival) {
-                links.push((arrival, wait.at, Edge::Barrier));
-            } else if !publishes {
-                links.push((arrival, wait.at, Edge::Rendezvous));
-            }
+            let edge = if wait.acquires && publishes { Edge::Barrier } else { Edge::Rendezvous };
+            links.extend((!silent.contains(&arrival)).then_some((arrival, wait.at, edge)));
             if !matches!(wait.meeting, Meeting::Labelled { .. }) {
                 links.push((arrival, wait.at, Edge::Dependency));
             }
@@ -173,6 +170,8 @@ impl Meetings<'_> {
             let deciding =
                 (0..path.steps.len()).filter(|index| path.lasting_control >> index & 1 == 1);
             links.extend(deciding.map(|index| ((thread, index), wait.at, Edge::Dependency)));
+            let last = path.steps.len().checked_sub(1);
+            links.extend(last.map(|index| ((thread, index), wait.at, Edge::Rendezvous)));
         }
         links
     }

@@ -191,10 +191,6 @@ impl Walker<'_> {
 
     fn advance(&mut self, mut walk: Walk) -> Result<(), Refusal> {
         walk.rejoin();
-        if self.model == Model::Sc {
-            // Nothing passes anything, not even an exit that releases a barrier.
-            walk.path.lasting_control = (1 << walk.path.steps.len()) - 1;
-        }
         let site = Site { thread: self.id, pc: walk.pc as u32 };
         let code = &self.program.body_of(self.id).code;
         let op = code.get(walk.pc).map_or(&Op::Exit, |instruction| &instruction.op);
