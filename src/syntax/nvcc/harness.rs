@@ -13,15 +13,22 @@ use crate::syntax::ptx::spelling;
 /// The start of the name of each kernel that we add.
 pub const PREFIX: &str = "__warpfence_";
 
-/// `code` is 1 for an unsigned integer and 2 for a signed one, which PTX does not tell apart.
+/// The code is 1 for an unsigned integer and 2 for a signed one, which PTX does not tell apart.
+/// Every name is a reserved one, so that no macro of the user's can replace it.
 const SIGN: &str = "\
-template <class T> struct __warpfence_sign { enum { code = 0 }; };
-template <class T> struct __warpfence_sign<T &> : __warpfence_sign<T> {};
-template <class T> struct __warpfence_sign<const T> : __warpfence_sign<T> {};
-template <class T> struct __warpfence_sign<volatile T> : __warpfence_sign<T> {};
-template <class T> struct __warpfence_sign<const volatile T> : __warpfence_sign<T> {};
-#define __WARPFENCE_SIGN(T, CODE) template <> struct __warpfence_sign<T> { enum { code = CODE }; };
-#define __WARPFENCE_SIGNS(T) __WARPFENCE_SIGN(unsigned T, 1) __WARPFENCE_SIGN(signed T, 2)
+template <class __wf_type> struct __warpfence_sign { enum { __wf_code = 0 }; };
+template <class __wf_type> struct __warpfence_sign<__wf_type &> \
+    : __warpfence_sign<__wf_type> {};
+template <class __wf_type> struct __warpfence_sign<const __wf_type> \
+    : __warpfence_sign<__wf_type> {};
+template <class __wf_type> struct __warpfence_sign<volatile __wf_type> \
+    : __warpfence_sign<__wf_type> {};
+template <class __wf_type> struct __warpfence_sign<const volatile __wf_type> \
+    : __warpfence_sign<__wf_type> {};
+#define __WARPFENCE_SIGN(__wf_type, __wf_value) \
+    template <> struct __warpfence_sign<__wf_type> { enum { __wf_code = __wf_value }; };
+#define __WARPFENCE_SIGNS(__wf_type) \
+    __WARPFENCE_SIGN(unsigned __wf_type, 1) __WARPFENCE_SIGN(signed __wf_type, 2)
 __WARPFENCE_SIGNS(char) __WARPFENCE_SIGNS(short) __WARPFENCE_SIGNS(int) __WARPFENCE_SIGNS(long)
 __WARPFENCE_SIGNS(long long) __WARPFENCE_SIGN(char, 2)
 ";
@@ -177,7 +184,7 @@ impl<'h> Harness<'h> {
         let paths: Vec<Token> =
             operands.filter(is_path).map(|path| joined(text, path)).try_collect()?;
         let sign = |(path, word): (&Token, u32)| {
-            format!(" {PREFIX}out[{word}] = __warpfence_sign<decltype({})>::code;", path.text)
+            format!(" {PREFIX}out[{word}] = __warpfence_sign<decltype({})>::__wf_code;", path.text)
         };
         let body = format!("{PREFIX}out[0] = bool({});", text.text)
             + &paths.iter().zip(1..).map(sign).join("");
