@@ -101,6 +101,16 @@ impl Flow {
         chain.any(|block| block == self.block_at(later))
     }
 
+    /// The blocks that are sure to run on one way out of a block, and not on every way.
+    pub fn dependents(&self, block: usize) -> impl Iterator<Item = usize> {
+        let ends = [self.post_dominator[block], self.blocks() - 1];
+        self.successors(block).flat_map(move |first| {
+            let chain =
+                std::iter::successors(Some(first), |&inner| Some(self.post_dominator[inner]));
+            chain.take_while(move |inner| !ends.contains(inner))
+        })
+    }
+
     /// The blocks between the branch at `pc` and its rejoin, and whether they hold a loop.
     pub fn region(&self, pc: u32) -> (Vec<usize>, bool) {
         let branch = self.block_at(pc);

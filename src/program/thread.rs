@@ -158,11 +158,13 @@ impl Program {
     pub fn launch_grid(&mut self, launch: Launch, body: BodyId) -> Result<(), Error> {
         let Launch { grid, block, cluster, .. } = launch;
         if !(1..=1024).contains(&volume(block)) {
-            return Err(Error::new("a block must have 1 to 1,024 threads"));
+            return Err(Error::new("a block must have a thread, and the limit is 1,024"));
         }
         let tiles = (0..3).all(|axis| cluster[axis] > 0 && grid[axis] % cluster[axis] == 0);
         if volume(grid) == 0 || !tiles || volume(cluster) > 16 {
-            return Err(Error::new("a grid must be one or more whole clusters of 1 to 16 blocks"));
+            return Err(Error::new(
+                "a grid must be one or more whole clusters, whose limit is 16 blocks",
+            ));
         }
         let room = Self::MAX_THREADS - self.threads.len() as u64;
         if volume(grid).saturating_mul(volume(block)) > room || self.launches.len() >= 1 << 16 {

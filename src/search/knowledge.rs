@@ -34,7 +34,7 @@ pub(super) enum Fact {
     Exposed(Site),
     /// Writes can be made ahead of this read while it waits.
     RunsAhead(Site),
-    /// Such a write goes to the place, so any read of it may have to wait.
+    /// Such a write, or one that waits for it, goes to the place, so any read of it may have to wait.
     Delayed(Place),
     /// The order of the updates of this mbarrier can make a difference.
     OrderMatters(Place),

@@ -7,14 +7,15 @@
 mod engine;
 mod graph;
 mod knowledge;
+mod liveness;
 mod outcomes;
 mod pass;
 mod plan;
 mod quiet;
+mod region;
 mod relevance;
 mod result;
 mod retry;
-mod steering;
 
 use itertools::Itertools;
 

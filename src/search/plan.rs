@@ -7,14 +7,17 @@ use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::Options;
 use super::knowledge::Fact;
+use super::liveness::Sinks;
 use super::relevance::{Live, Relevance, Use};
 use super::retry::{Retry, retries};
-use super::{Options, steering};
 use crate::program::{
     Access, AtomicOp, BodyId, Function, Memory, Op, Operand, Order, Place, Program, Register, Site,
     Space, Subject, ThreadId, VariableId, Warps,
 };
+
+const FEW_ACCESSES: usize = 16;
 
 pub(super) struct Plan<'a> {
     pub program: &'a Program,
@@ -75,8 +78,7 @@ impl<'a> Plan<'a> {
                 .variables()
                 .iter()
                 .any(|variable| variable.space == Space::Shared),
-            has_meetings: options.warps == Warps::Lockstep
-                || ops().any(super::relevance::is_meeting),
+            has_meetings: options.warps == Warps::Lockstep || ops().any(super::region::is_meeting),
             meets_beyond_barriers: options.warps == Warps::Lockstep
                 || ops().any(|op| matches!(op, Op::ClusterWait | Op::LabelledBarrier { .. })),
             has_labels: ops().any(|op| matches!(op, Op::LabelledBarrier { .. })),
@@ -102,20 +104,23 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Whether a write that follows this read in one execution may be its source in another.
+    /// Whether a read's value can steer a thread round a fence, an acquire or a release. What comes
+    /// next then follows the read in one execution, depends on it in none, and so may be its source.
     pub fn steers(&self, read: Site) -> bool {
         let program = self.program;
         let steering = self.steering.get_or_init(|| {
-            let reads = |through_memory: bool| {
+            let reads = |sinks: Sinks| {
                 let bodies = (0..).map(BodyId).zip(&program.bodies);
-                bodies
-                    .map(|(id, body)| steering::reads(body, self.relevance_of(id), through_memory))
-                    .collect_vec()
+                bodies.map(|(id, body)| self.relevance_of(id).reads_into(body, sinks)).collect_vec()
             };
-            let direct = reads(false);
-            if direct.iter().all(FixedBitSet::is_clear) { direct } else { reads(true) }
+            let direct = reads(Sinks::Ordering);
+            if direct.iter().all(FixedBitSet::is_clear) {
+                direct
+            } else {
+                reads(Sinks::OrderingOrWrites)
+            }
         });
-        steering[program.thread(read.thread).body.index()][read.pc as usize]
+        steering[program.thread(read.thread).body.index()].contains(read.pc as usize)
     }
 
     /// Whether a global variable keeps its initial value: its address goes nowhere but to loads.
@@ -194,7 +199,8 @@ impl<'a> Plan<'a> {
     /// Facts that can be read off a litmus test's text, and whether they say of every read whether
     /// it must wait.
     ///
-    /// Learning that by running is far cheaper for locks, so only a test with no loop is told.
+    /// Learning that by running is far cheaper for locks, but misses a write that only its own value
+    /// leads to. So a test with a loop is told only if it is small and can skip an access.
     pub fn evident_facts(&self) -> (Vec<Fact>, bool) {
         let program = self.program;
         if program.launches.iter().any(|launch| !launch.kernel.is_empty()) {
@@ -221,7 +227,10 @@ impl<'a> Plan<'a> {
             }
         }
         all_constant &= accesses.iter().map(|access| access.2.ty.bytes()).all_equal();
-        let told = !program.thread_ids().any(|thread| self.relevance(thread).has_loop());
+        let relevances = || program.thread_ids().map(|thread| self.relevance(thread));
+        let told = !relevances().any(Relevance::has_loop)
+            || accesses.len() <= FEW_ACCESSES
+                && relevances().any(|relevance| relevance.can_skip_effect);
         accesses.sort_unstable_by_key(|access| (access.0, access.1));
         let mut facts = Vec::new();
         for group in accesses.chunk_by(|a, b| a.0 == b.0) {

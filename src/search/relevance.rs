@@ -7,17 +7,9 @@ use std::sync::OnceLock;
 
 use fixedbitset::FixedBitSet;
 
-use crate::program::{Barrier, Body, Flow, Op, Order, Register, WarpOp};
-
-/// The live registers at the start of each block.
-#[derive(Debug)]
-struct Liveness {
-    entry: Vec<FixedBitSet>,
-    /// For each block, whether the branch that ends it decides anything.
-    decides: Vec<bool>,
-    /// Whether the value of a plain store counts as a use.
-    stores_count: bool,
-}
+use super::liveness::{Liveness, Sinks};
+use super::region::{Region, Regions, is_meeting};
+use crate::program::{AtomicOp, Barrier, Body, Flow, Instruction, Op, Order, Register, WarpOp};
 
 /// How far the result of an instruction matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,20 +18,6 @@ pub(super) enum Use {
     /// It only reaches the values of plain stores.
     Stored,
     Needed,
-}
-
-/// What lies between a branch and its rejoin.
-#[derive(Debug, Default)]
-pub(super) struct Region {
-    pub assigns: Vec<Register>,
-    pub loops: bool,
-    /// It holds a loop or a barrier, so everything after it depends on the branch too.
-    pub stalls: bool,
-    pub has_effects: bool,
-    pub writes: bool,
-    /// It holds a fence, an acquire or a release.
-    pub orders: bool,
-    blocks: Vec<usize>,
 }
 
 /// The live registers before one instruction.
@@ -55,8 +33,7 @@ pub(super) struct Live {
 #[derive(Debug)]
 pub(super) struct Relevance {
     pub flow: Flow,
-    /// By the block that the branch ends.
-    pub regions: Vec<Region>,
+    regions: Regions,
     /// With and without stored values.
     liveness: [Liveness; 2],
     uses: Vec<Use>,
@@ -64,38 +41,22 @@ pub(super) struct Relevance {
     /// The loops that hold a barrier or a warp-wide instruction.
     meeting_loops: Vec<u32>,
     last_acquire: Option<u32>,
+    /// A branch that rejoins, or a compare-and-swap outside a loop, can leave an effect out.
+    pub can_skip_effect: bool,
     /// By block, from its start.
     releases_unordered: OnceLock<FixedBitSet>,
-}
-
-pub(super) fn is_meeting(op: &Op) -> bool {
-    matches!(op, Op::Barrier(_) | Op::Warp { .. } | Op::ClusterArrive { .. } | Op::ClusterWait)
-}
-
-fn is_pure(op: &Op) -> bool {
-    matches!(
-        op,
-        Op::Compute { .. } | Op::Special { .. } | Op::Branch { .. } | Op::Sleep { .. } | Op::Exit
-    )
 }
 
 impl Relevance {
     /// `observed` are the registers whose final values matter.
     pub fn new(body: &Body, observed: &[Register]) -> Self {
         let flow = Flow::new(body);
-        let regions: Vec<Region> =
-            (0..flow.blocks()).map(|block| region_after(body, &flow, block)).collect();
-        let liveness = [true, false]
-            .map(|stores_count| Liveness::new(body, &flow, &regions, observed, stores_count));
+        let regions = Regions::new(body, &flow);
+        let liveness = [Sinks::Effects, Sinks::EffectsButStoredValues]
+            .map(|sinks| Liveness::new(body, &flow, &regions, observed, sinks));
         let mut uses = vec![Use::Dead; body.code.len()];
         for (liveness, level) in liveness.iter().zip([Use::Stored, Use::Needed]) {
-            for block in 0..flow.blocks() {
-                liveness.walk(body, &flow, block, |pc, used, _| {
-                    if used {
-                        uses[pc as usize] = level;
-                    }
-                });
-            }
+            liveness.used(body, &flow).ones().for_each(|pc| uses[pc] = level);
         }
         let meetings =
             (0..body.code.len() as u32).filter(|&pc| is_meeting(&body.code[pc as usize].op));
@@ -106,7 +67,14 @@ impl Relevance {
             .iter()
             .rposition(|i| i.op.order().is_some_and(Order::acquires))
             .map(|pc| pc as u32);
+        let is_single_swap = |(pc, instruction): (u32, &Instruction)| {
+            matches!(instruction.op, Op::Atomic { op: AtomicOp::CompareAndSwap, .. })
+                && flow.loop_at(pc).is_none()
+        };
+        let can_skip_effect = regions.all().any(|region| region.has_effects && !region.stalls)
+            || (0..).zip(&body.code).any(is_single_swap);
         Relevance {
+            can_skip_effect,
             flow,
             regions,
             liveness,
@@ -161,8 +129,23 @@ impl Relevance {
         self.uses[pc as usize]
     }
 
-    pub fn region(&self, pc: u32) -> &Region {
-        &self.regions[self.flow.block_at(pc)]
+    #[inline]
+    pub fn region(&self, pc: u32) -> Region {
+        self.regions.after(self.flow.block_at(pc))
+    }
+
+    pub fn assigned_in_region(&self, body: &Body, pc: u32) -> &[Register] {
+        self.regions.assigned(body, &self.flow, pc)
+    }
+
+    /// The reads whose values can reach the sinks.
+    pub fn reads_into(&self, body: &Body, sinks: Sinks) -> FixedBitSet {
+        if sinks == Sinks::Ordering && !self.regions.all().any(|region| sinks.are_in(region)) {
+            return FixedBitSet::new();
+        }
+        let used =
+            Liveness::new(body, &self.flow, &self.regions, &[], sinks).used(body, &self.flow);
+        used.ones().filter(|&pc| body.code[pc].op.reads()).collect()
     }
 
     pub fn loops_with_meeting(&self, pc: u32) -> bool {
@@ -193,91 +176,5 @@ impl Relevance {
                 needed: list(&needed),
             }
         })
-    }
-}
-
-fn region_after(body: &Body, flow: &Flow, block: usize) -> Region {
-    let last = flow.instructions(block).next_back();
-    let Some(pc) =
-        last.filter(|&pc| matches!(body.code[pc as usize].op, Op::Branch { test: Some(_), .. }))
-    else {
-        return Region::default();
-    };
-    let (blocks, loops) = flow.region(pc);
-    let mut region = Region { loops, stalls: loops, has_effects: loops, ..Region::default() };
-    let mut assigned = FixedBitSet::with_capacity(body.registers.len());
-    for pc in blocks.iter().flat_map(|&block| flow.instructions(block)) {
-        let op = &body.code[pc as usize].op;
-        assigned.extend(op.outputs().map(Register::index));
-        region.stalls |= is_meeting(op);
-        region.has_effects |= !is_pure(op);
-        region.writes |= op.writes();
-        region.orders |= matches!(op, Op::ProxyFence { .. })
-            || op.order().is_some_and(|o| o.acquires() || o.releases());
-    }
-    region.assigns = assigned.ones().map(|index| Register(index as u32)).collect();
-    // A branch with effects always decides something, so its blocks are not looked at again.
-    if !region.has_effects {
-        region.blocks = blocks;
-    }
-    region
-}
-
-impl Liveness {
-    fn new(
-        body: &Body,
-        flow: &Flow,
-        regions: &[Region],
-        observed: &[Register],
-        stores_count: bool,
-    ) -> Self {
-        let mut entry = vec![FixedBitSet::with_capacity(body.registers.len()); flow.blocks()];
-        entry[flow.blocks() - 1].extend(observed.iter().map(|register| register.index()));
-        let decides = regions.iter().map(|region| region.has_effects).collect();
-        let mut liveness = Liveness { entry, decides, stores_count };
-        let mut assigns_live = vec![false; flow.blocks()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for block in (0..flow.blocks() - 1).rev() {
-                if !liveness.decides[block]
-                    && regions[block].blocks.iter().any(|&inner| assigns_live[inner])
-                {
-                    liveness.decides[block] = true;
-                }
-                let mut any_used = false;
-                let live = liveness.walk(body, flow, block, |_, used, _| any_used |= used);
-                changed |= live != liveness.entry[block] || any_used != assigns_live[block];
-                (liveness.entry[block], assigns_live[block]) = (live, any_used);
-            }
-        }
-        liveness
-    }
-
-    /// Goes back through a block. `visit` gets each instruction, whether its result is live, and
-    /// the registers that are live before it.
-    fn walk(
-        &self,
-        body: &Body,
-        flow: &Flow,
-        block: usize,
-        mut visit: impl FnMut(u32, bool, &FixedBitSet),
-    ) -> FixedBitSet {
-        let mut live = FixedBitSet::with_capacity(body.registers.len());
-        flow.successors(block).for_each(|next| live.union_with(&self.entry[next]));
-        for pc in flow.instructions(block).rev() {
-            let op = &body.code[pc as usize].op;
-            let used = op.outputs().any(|register| live.contains(register.index()));
-            op.outputs().for_each(|register| live.remove(register.index()));
-            match op {
-                Op::Store { address, .. } if !self.stores_count && body.local_bytes == 0 => {
-                    live.extend(address.base.register().map(Register::index));
-                }
-                Op::Branch { .. } if !self.decides[block] => {}
-                Op::Compute { .. } | Op::Sleep { .. } if !used => {}
-                _ => op.for_each_input(|register| live.insert(register.index())),
-            }
-            visit(pc, used, &live);
-        }
-        live
     }
 }

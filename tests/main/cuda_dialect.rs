@@ -218,7 +218,7 @@ fn bad_input_is_refused_at_its_place() {
         ("__shared__ int s; P0 {} P1 {} exists (^s == 1)", "its own copy"),
         ("__global__ void k() {}^", "nothing is launched"),
         ("__global__ void k(int n) {} ^k<<<1, 1>>>();", "takes 1 argument"),
-        ("__global__ void k() {} ^k<<<1, 2048>>>();", "1 to 1,024 threads"),
+        ("__global__ void k() {} ^k<<<1, 2048>>>();", "the limit is 1,024"),
     ] {
         let error = parse(&format!("CUDA test\n{}", marked.replace('^', ""))).unwrap_err().error;
         assert!(error.message.contains(message), "{marked}: {}", error.message);

@@ -143,7 +143,9 @@ template <class T> __global__ void fill(T *p, Pair q, int step = 1) {\r
   if (blockIdx.y == 0) state.part = q.b;\r
 }\r
 namespace lib { static __global__ void tally(int *p) { state.big = p[0]; state.small = p[1]; } }\r
-int main() { return 1 / 0; }";
+int main() { return 1 / 0; }\r
+#define T 16\r
+#define code 1";
     let report = check_text(text, &["-DLOW=-1"]);
     assert_ok(&report);
     let values = json!({"state.small": -1, "out[N - 1]": -1, "state.big": u32::MAX, "state.part": 2.5, "out[0]": -1});

@@ -66,6 +66,47 @@ fn deep_nesting() {
 fn many_threads() {
     let launch = format!("{}, 1024", 10 * Program::MAX_THREADS / 1024);
     assert_refused("t.litmus", &kernel(&launch, "", ""), 0);
+    assert_refused("t.litmus", &kernel("1, 10240", "", ""), 0);
+    let clusters =
+        module("", "").replace("<<<1,", "<<<160,").replace("k() {", "k() .reqnctapercluster 160 {");
+    assert_refused("t.ptx", &clusters, 0);
+}
+
+#[test]
+fn many_launches() {
+    let launches = format!("CUDA t\n__global__ void k() {{}}\n{}", "k<<<1, 1>>>();\n".repeat(2560));
+    assert_refused("t.litmus", &launches, 0);
+}
+
+#[test]
+fn large_initialisers() {
+    // Only its last row is given, but all that comes before must be stored.
+    let array = |i| format!("char a{i}[2][{}] = {{{{0}}, {{1}}}};", limits::INITIAL_BYTES);
+    assert_refused("t.litmus", &kernel("1, 1", &(0..10).map(array).collect::<String>(), ""), 0);
+}
+
+#[test]
+fn much_local_memory() {
+    let bytes = 10 * limits::LOCAL_BYTES;
+    assert_refused("t.litmus", &kernel("1, 1", "", &format!("char a[{bytes}];")), 0);
+    let indexed = format!(
+        ".local .b8 a[{bytes}]; .reg .b64 %r<2>; .reg .b32 %t; mov.u32 %t, %tid.x; cvt.u64.u32 %r0, %t;
+        mov.u64 %r1, a; add.u64 %r1, %r1, %r0; st.local.u8 [%r1], 1;"
+    );
+    assert_refused("t.ptx", &module("", &indexed), 0);
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn long_conditions() {
+    for (turns, term) in [(10 * limits::EVALUATION_STEPS, "i"), (10 * limits::TERM_SIZE, "x")] {
+        let text = format!(
+            "// litmus: launch k<<<1, 1>>>()\n// litmus: forall (sum() == 0)\n__device__ int x;
+            __device__ int sum() {{ int s = 0; for (int i = 0; i < {turns}; i++) s ^= {term}; return s; }}
+            __global__ void k() {{}}"
+        );
+        assert_refused("t.cu", &text, 0);
+    }
 }
 
 #[test]

@@ -438,6 +438,29 @@ fn a_later_turn_is_promised_whether_or_not_an_earlier_one_writes() {
 }
 
 #[test]
+fn load_buffering_is_learnt_along_a_chain_of_dependent_threads() {
+    for link in
+        ["y = x;", "{ if (threadIdx.x == 0) s = x; __syncthreads(); if (threadIdx.x == 1) y = s; }"]
+    {
+        let threads = 1 + usize::from(link.contains("threadIdx"));
+        let result = cuda(&format!(
+            "volatile int x, y, z; int seen; __global__ void k() {{ __shared__ int s;
+            if (blockIdx.x == 1) {link}
+            else if (threadIdx.x == 0 && blockIdx.x == 0) {{ int r = z; x = 1; seen = r; }}
+            else if (threadIdx.x == 0 && y == 1) z = 1; }}\nk<<<3, {threads}>>>();\nexists (seen == 1)"
+        ));
+        assert_eq!(values(&result), [[0], [1]], "{link}");
+    }
+}
+
+#[test]
+fn a_failed_turn_can_pass_a_racing_value_on() {
+    let threads = "LC1:; atom.relaxed.gpu.exch r0, x, 1; beq r0, 1, LC1 // red.relaxed.gpu.add x, 1; st.weak x, 1";
+    let program = columns("x=0;", &[0, 0], threads, "exists (P0:r0 == 2)");
+    assert_eq!(values(&complete(&program, Options::default())), [[0], [2]]);
+}
+
+#[test]
 fn load_buffering_can_steer_a_kernel_round_its_fence() {
     let seen = |guard: &str| {
         values(&cuda(&format!(

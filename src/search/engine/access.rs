@@ -244,8 +244,10 @@ impl Engine<'_> {
         }
         let mut waits = self.knowledge.knows(Fact::Waits(site, part.place));
         if !self.pass.waits_are_known {
-            waits |= self.knowledge.knows(Fact::Delayed(part.place));
-            self.runner_mut(site.thread).delayed |= self.knowledge.knows(Fact::RunsAhead(site));
+            let is_delayed = self.knowledge.knows(Fact::Delayed(part.place));
+            waits |= is_delayed;
+            self.runner_mut(site.thread).delayed |=
+                is_delayed || self.knowledge.knows(Fact::RunsAhead(site));
         }
         let spins = turn.in_loop() && self.knowledge.knows(Fact::Spins(site));
         self.notes[node as usize] = Note { waits, spins, open, turn, ..*self.note(node) };
@@ -364,9 +366,13 @@ impl Engine<'_> {
             if old.is_none() {
                 self.find_late_writes(node);
             }
-            if self.runner(thread).delayed
-                && (old.is_none() || !self.knowledge.knows(Fact::RunsAhead(request.site)))
-            {
+            // An atomic's own write is no part of a cycle that begins by running ahead of it.
+            let is_own = || {
+                old.is_some()
+                    && self.knowledge.knows(Fact::RunsAhead(request.site))
+                    && !self.knowledge.knows(Fact::Delayed(part.place))
+            };
+            if self.runner(thread).delayed && !is_own() {
                 self.learn_delayed(request.site, first + index);
             }
             self.keep_promises(node);

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::access::low_bytes;
 use super::promise::Name;
-use super::{Engine, Status};
+use super::{Engine, Runner, Status};
 use crate::model::Model;
 use crate::program::{AtomicOp, Memory, Op, Operand, Site, Space, ThreadId};
 use crate::search::graph::{LocationId, NONE, NodeId};
@@ -104,6 +104,18 @@ impl Engine<'_> {
         self.learn(Fact::LateWriter(place, writer));
     }
 
+    /// A thread that is held back holds back those who wait to meet it.
+    pub(super) fn share_delay(&mut self, threads: &[ThreadId]) {
+        if threads.iter().any(|&thread| self.runner(thread).delayed) {
+            for &thread in threads {
+                let runner = self.runner(thread);
+                if runner.is_at_meeting() && !runner.delayed {
+                    self.runner_mut(thread).delayed = true;
+                }
+            }
+        }
+    }
+
     pub(super) fn look_ahead(&mut self, waiting: &[NodeId]) -> Result<Box<Ahead>, Halt> {
         let mark = self.mark();
         let blocks = |&&read: &&NodeId| {
@@ -125,7 +137,7 @@ impl Engine<'_> {
             ran = self.run();
         }
         let mut ahead = self.ahead.take().unwrap_or_default();
-        ahead.is_promising |= ahead.may_release && self.is_held_up();
+        ahead.is_promising |= ahead.may_release && self.runners.iter().any(Runner::is_at_meeting);
         self.rewind(&mark);
         ran.map(|()| ahead)
     }
@@ -279,7 +291,7 @@ impl Engine<'_> {
         if region.writes {
             self.want(ahead, site.thread, taint, None);
         }
-        for register in &region.assigns {
+        for register in relevance.assigned_in_region(self.program.body_of(site.thread), site.pc) {
             *ahead
                 .registers
                 .entry(self.runner(site.thread).frame + register.index())

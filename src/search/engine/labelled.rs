@@ -90,6 +90,7 @@ impl Engine<'_> {
             .filter(|arrival| self.is_complete(arrival))
             .map(|arrival| arrival.site.thread)
             .collect();
+        self.share_delay(&blocked);
         blocked.into_iter().for_each(|thread| self.resume(thread));
     }
 

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 use super::{Clock, Engine, Status, digest};
 use crate::model::{Action, Edge, Model};
@@ -154,6 +155,7 @@ impl Engine<'_> {
             }
             return self.retire_cluster(&members);
         }
+        self.share_delay(&members);
         members.sort_by_key(|thread| placement(thread).warp);
         for warp in members.chunk_by(|a, b| placement(a).warp == placement(b).warp) {
             self.meet_in_warp(warp);
@@ -256,7 +258,7 @@ impl Engine<'_> {
             too_many.is_none()
                 || arrivals.binary_search_by_key(&warp(thread), |a| warp(a.site.thread)).is_ok()
         };
-        let exits = self.exits(cta.iter().copied().filter(is_awaited));
+        let exits = self.exits(cta.iter().copied().filter(is_awaited), arrivals);
         let (node, clock) = self.synchronize(arrivals, exits);
         let first = &arrivals[0];
         if let Some(too_many) = too_many {
@@ -330,7 +332,7 @@ impl Engine<'_> {
     }
 
     fn forget_early(&mut self, arrivals: &[Arrival]) {
-        let mut used: rustc_hash::FxHashSet<_> =
+        let mut used: FxHashSet<_> =
             arrivals.iter().filter(|a| !a.waits).map(|a| (a.site.thread, a.barrier)).collect();
         if !used.is_empty() {
             Rc::make_mut(&mut self.arrivals)
@@ -399,7 +401,8 @@ impl Engine<'_> {
         let running = arrived.clone().filter(|early| runs(early.site.thread)).count();
         if running > 0 && running == members.iter().filter(|&&thread| runs(thread)).count() {
             let arrivals = arrived.cloned().collect_vec();
-            let (node, clock) = self.synchronize(&arrivals, self.exits(members.iter().copied()));
+            let (node, clock) =
+                self.synchronize(&arrivals, self.exits(members.iter().copied(), &arrivals));
             let hub = self
                 .gather(arrivals.iter().map(|arrival| arrival.unpublished).collect(), members[0]);
             let release = (node, clock, hub);
@@ -458,9 +461,18 @@ impl Engine<'_> {
         merged
     }
 
-    /// Where those of a meeting's threads that have exited last stood, if the model heeds that.
-    pub(super) fn exits(&self, threads: impl Iterator<Item = ThreadId>) -> Vec<NodeId> {
-        let runners = threads.take_while(|_| self.graph.model == Model::Sc).map(|t| self.runner(t));
+    /// Under `sc`, where those threads last stood that a meeting waited for until they exited.
+    pub(super) fn exits(
+        &self,
+        awaited: impl Iterator<Item = ThreadId>,
+        arrivals: &[Arrival],
+    ) -> Vec<NodeId> {
+        if self.graph.model != Model::Sc {
+            return Vec::new();
+        }
+        let early = arrivals.iter().filter(|arrival| !arrival.waits);
+        let early: FxHashSet<_> = early.map(|arrival| arrival.site.thread).collect();
+        let runners = awaited.filter(|thread| !early.contains(thread)).map(|t| self.runner(t));
         let exited = runners.filter(|runner| runner.status == Status::Exited);
         exited.map(|runner| runner.position.cursor).collect()
     }

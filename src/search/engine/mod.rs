@@ -68,9 +68,11 @@ struct Runner {
     meetings: u32,
     /// How often it has chosen whether to go round a loop.
     laps: u32,
+    /// The atomic of the last failed turn that was kept for its write.
+    wrote_back_at: Option<u32>,
     /// It has skipped a read, so what it stores may be wrong.
     junk: bool,
-    /// It has passed a read that it can run ahead of.
+    /// It has passed a read that may wait in a cycle of load buffering, or met a thread that has.
     delayed: bool,
     /// The parts of a wide read so far.
     partial: u64,
@@ -86,6 +88,12 @@ struct Runner {
     /// Its place among the threads that have exited.
     exit_rank: u32,
     saved_at: u64,
+}
+
+impl Runner {
+    fn is_at_meeting(&self) -> bool {
+        matches!(self.status, Status::Meeting | Status::Labelled | Status::Converging)
+    }
 }
 
 /// What the search keeps about an access. All but its lap concern reads.
@@ -215,6 +223,7 @@ impl<'a> Engine<'a> {
             last_access: None,
             meetings: 0,
             laps: 0,
+            wrote_back_at: None,
             junk: false,
             delayed: false,
             partial: 0,

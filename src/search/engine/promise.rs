@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Engine, Status};
+use super::{Engine, Runner};
 use crate::model::{Action, Event, Model};
 use crate::program::Site;
 use crate::search::graph::{INITIAL, LocationId, NONE, NodeId};
@@ -234,18 +234,11 @@ impl Engine<'_> {
                     && access.ty.bytes() == location.bytes
             })
         };
-        !self.is_held_up()
+        // A shuffle, or the exit that a barrier waits for, holds a thread up with no ordering.
+        !self.runners.iter().any(Runner::is_at_meeting)
             && !location.out_of_order
             && waiting.iter().all(|&read| self.graph.node(read).location == first.location)
             && sites.into_iter().all(is_strong)
-    }
-
-    /// Whether a thread is at a meeting. A shuffle, or the exit that a barrier waits for, lets it
-    /// go on with no ordering.
-    pub(super) fn is_held_up(&self) -> bool {
-        self.runners.iter().any(|runner| {
-            matches!(runner.status, Status::Meeting | Status::Labelled | Status::Converging)
-        })
     }
 
     /// Gives a read the source that was chosen for it early. `None` if there is none; else

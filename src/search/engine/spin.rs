@@ -195,10 +195,11 @@ impl<'a> Engine<'a> {
         let issued = self.pending.iter().rev().copied().take_while(|&read| read >= start);
         let chosen =
             issued.filter(|&read| in_turn(self, read) && !self.is_waiting(read)).collect_vec();
-        if chosen.iter().any(|&read| self.graph.node(read).source == NONE) && !self.now.hanging {
-            // A promise is never needed for a turn that fails.
-            self.now.dead = true;
-            return false;
+        let is_promised = chosen.iter().any(|&read| self.graph.node(read).source == NONE);
+        if is_promised && !self.now.hanging {
+            // A turn that fails needs no promise, except to pass its value on.
+            self.now.dead = !self.keep_write_back(start);
+            return !self.now.dead;
         }
         let is_global = |&read: &NodeId| {
             self.graph.event(read).footprint().is_some_and(|f| f.space == Space::Global)
@@ -245,6 +246,9 @@ impl<'a> Engine<'a> {
                 self.graph.value(node.location, node.source),
             ));
         }
+        if self.keep_write_back(start) {
+            return true;
+        }
         let keep = may_race && self.plan.options.races && !self.now.kept_turn;
         if keep {
             // The turn that follows is not to be taken for a repeat of this one.
@@ -252,6 +256,22 @@ impl<'a> Engine<'a> {
         }
         self.now.kept_turn |= keep;
         self.now.dead |= !keep;
+        keep
+    }
+
+    /// Where accesses race, writing a value back can undo a newer write or bring it to a thread that
+    /// could not have read it. So each loop that does keeps one failed turn.
+    fn keep_write_back(&mut self, start: NodeId) -> bool {
+        let (site, node) = (self.site_of(start), self.graph.node(start));
+        let place = self.knowledge.locations[node.location as usize].place;
+        let mut writes = self.graph.location_of(start).writes.iter().rev();
+        let keep = self.knowledge.knows(Fact::Suspect(place))
+            && writes.any(|&write| self.graph.node(write).atomic_read == start)
+            && self.runner(site.thread).wrote_back_at != Some(site.pc);
+        if keep {
+            self.runner_mut(site.thread).wrote_back_at = Some(site.pc);
+            self.count_effect(site.thread);
+        }
         keep
     }
 }

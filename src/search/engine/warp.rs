@@ -31,7 +31,7 @@ impl Engine<'_> {
             if !lanes.iter().all(|&thread| waits_for(self, thread) == tried) {
                 continue;
             }
-            let exits = self.exits(warp.iter().copied().filter(named));
+            let exits = self.exits(warp.iter().copied().filter(named), &[]);
             if op == WarpOp::Sync {
                 let arrivals = lanes.iter().map(|&thread| self.arrival(thread, 0)).collect_vec();
                 self.synchronize(&arrivals, exits);

@@ -22,7 +22,7 @@ pub fn rewrite(kernel: &mut Inlined, facts: &Facts) -> Result<u32, Error> {
     let (shifts, local_bytes) = stack(&kernel.depots, facts);
     if local_bytes > limits::LOCAL_BYTES {
         let limit = limits::LOCAL_BYTES >> 10;
-        return Err(Error::new(format!("a thread needs more than {limit} KB of local memory")));
+        return Err(Error::new(format!("a thread's local memory passes the limit of {limit} KB")));
     }
     let mut rewriter =
         Rewriter { facts, shifts, pieces: FxHashMap::default(), registers: kernel.registers };

@@ -41,7 +41,7 @@ impl Value {
         let size = 1 + operands.iter().map(size).sum::<usize>();
         if size > limits::TERM_SIZE {
             let limit = limits::TERM_SIZE;
-            return Err(Error::new(format!("a value takes more than {limit} operations")));
+            return Err(Error::new(format!("a value passes the limit of {limit} operations")));
         }
         let term = Term::Apply(function, ty, operands.iter().map(Value::term).collect());
         Ok(Value::Term(Rc::new(term), size))
@@ -134,7 +134,7 @@ impl Evaluator<'_> {
                 paths.extend(fork);
                 if steps > limits::EVALUATION_STEPS {
                     let limit = limits::EVALUATION_STEPS;
-                    return Err(Error::new(format!("it takes more than {limit} steps")));
+                    return Err(Error::new(format!("it passes the limit of {limit} steps")));
                 }
             }
             ended(path)?;
