@@ -1,6 +1,7 @@
 //! The registers whose values can reach some kind of use, directly or through a branch.
 
 use fixedbitset::FixedBitSet;
+use itertools::Itertools;
 
 use super::region::{Region, Regions};
 use crate::program::{Body, Flow, Op, Register};
@@ -18,10 +19,31 @@ pub(super) enum Sinks {
     OrderingOrWrites,
 }
 
+/// In order. Few are live at once, however many a body has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Registers(pub Vec<Register>);
+
+impl Registers {
+    pub fn contains(&self, register: Register) -> bool {
+        self.0.binary_search(&register).is_ok()
+    }
+
+    fn insert(&mut self, register: Register) {
+        if let Err(index) = self.0.binary_search(&register) {
+            self.0.insert(index, register);
+        }
+    }
+
+    /// Whether it was there.
+    fn remove(&mut self, register: Register) -> bool {
+        self.0.binary_search(&register).map(|index| self.0.remove(index)).is_ok()
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Liveness {
     /// The live registers at the start of each block.
-    pub entry: Vec<FixedBitSet>,
+    pub entry: Vec<Registers>,
     /// For each block, whether the branch that ends it decides anything.
     decides: Vec<bool>,
     sinks: Sinks,
@@ -56,8 +78,8 @@ impl Liveness {
         observed: &[Register],
         sinks: Sinks,
     ) -> Self {
-        let mut entry = vec![FixedBitSet::with_capacity(body.registers.len()); flow.blocks()];
-        entry[flow.blocks() - 1].extend(observed.iter().map(|register| register.index()));
+        let mut entry = vec![Registers::default(); flow.blocks()];
+        observed.iter().for_each(|&register| entry[flow.blocks() - 1].insert(register));
         let decides = regions.all().map(|region| sinks.are_in(region)).collect();
         let mut liveness = Liveness { entry, decides, sinks };
         // Whether a block, or the region of its branch, assigns a live register.
@@ -92,26 +114,26 @@ impl Liveness {
         body: &Body,
         flow: &Flow,
         block: usize,
-        mut visit: impl FnMut(u32, bool, &FixedBitSet),
-    ) -> FixedBitSet {
-        let mut live = FixedBitSet::with_capacity(body.registers.len());
-        flow.successors(block).for_each(|next| live.union_with(&self.entry[next]));
+        mut visit: impl FnMut(u32, bool, &Registers),
+    ) -> Registers {
+        let mut onward = flow.successors(block).map(|next| self.entry[next].0.as_slice());
+        let [first, second] = [onward.next(), onward.next()].map(Option::unwrap_or_default);
+        let mut live = Registers(first.iter().merge(second).dedup().copied().collect());
         for pc in flow.instructions(block).rev() {
             let op = &body.code[pc as usize].op;
-            let used = op.outputs().any(|register| live.contains(register.index()));
-            op.outputs().for_each(|register| live.remove(register.index()));
+            let used = op.outputs().filter(|&register| live.remove(register)).count() > 0;
             let inputs_count = match op {
                 Op::Store { address, .. }
                     if self.sinks == Sinks::EffectsButStoredValues && body.local_bytes == 0 =>
                 {
-                    live.extend(address.base.register().map(Register::index));
+                    address.base.register().into_iter().for_each(|base| live.insert(base));
                     false
                 }
                 Op::Branch { .. } => self.decides[block],
                 _ => used || self.sinks.include(op),
             };
             if inputs_count {
-                op.for_each_input(|register| live.insert(register.index()));
+                op.for_each_input(|register| live.insert(register));
             }
             visit(pc, used, &live);
         }

@@ -168,12 +168,10 @@ impl Relevance {
             let in_loop = (0..body.code.len() as u32)
                 .filter(|&at| cycle.is_some() && self.flow.loop_at(at) == cycle);
             let mut changed = in_loop.flat_map(|at| body.code[at as usize].op.outputs());
-            let list = |set: &FixedBitSet| set.ones().map(|index| Register(index as u32)).collect();
             Live {
-                carries_stored: changed
-                    .any(|r| all.contains(r.index()) && !needed.contains(r.index())),
-                all: list(&all),
-                needed: list(&needed),
+                carries_stored: changed.any(|r| all.contains(r) && !needed.contains(r)),
+                all: all.0,
+                needed: needed.0,
             }
         })
     }
