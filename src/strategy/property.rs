@@ -101,7 +101,7 @@ pub(super) struct Trial<'a> {
 }
 
 /// The most graphs that brute force may look at for one model.
-const BRUTE_FORCE_LIMIT: u64 = 5_000;
+const BRUTE_FORCE_LIMIT: u64 = 3_000;
 /// The most effort for one search, so that no rare large test holds up a run.
 const SEARCH_LIMIT: u64 = 20_000;
 

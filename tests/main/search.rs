@@ -461,6 +461,15 @@ fn a_failed_turn_can_pass_a_racing_value_on() {
 }
 
 #[test]
+fn a_fenced_wait_for_what_nobody_writes_is_a_hang() {
+    let result = cuda(
+        "int never, ticket, out; __global__ void k() { if (threadIdx.x == 0) out = atomicAdd(&ticket, 1);
+        while (never == 0) __threadfence(); }\nk<<<2, 16>>>();",
+    );
+    assert!(kinds(&result).contains(&"hang"));
+}
+
+#[test]
 fn load_buffering_can_steer_a_kernel_round_its_fence() {
     let seen = |guard: &str| {
         values(&cuda(&format!(

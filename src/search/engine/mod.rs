@@ -68,6 +68,7 @@ struct Runner {
     meetings: u32,
     /// How often it has chosen whether to go round a loop.
     laps: u32,
+    fences_in_a_row: u32,
     /// The atomic of the last failed turn that was kept for its write.
     wrote_back_at: Option<u32>,
     /// It has skipped a read, so what it stores may be wrong.
@@ -223,6 +224,7 @@ impl<'a> Engine<'a> {
             last_access: None,
             meetings: 0,
             laps: 0,
+            fences_in_a_row: 0,
             wrote_back_at: None,
             junk: false,
             delayed: false,

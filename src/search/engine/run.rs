@@ -1,6 +1,6 @@
 //! Runs threads until each has exited or waits.
 
-use super::{Engine, Status};
+use super::{Engine, Runner, Status};
 use crate::model::{Action, Event};
 use crate::program::{Cut, Error, Op, Register, Site, Special, ThreadId};
 use crate::search::Fault;
@@ -14,6 +14,8 @@ const FIRST_SUSPICION: u64 = 1 << 10;
 const COMPARED_TURNS: u64 = 64;
 /// A pass that must start again anyway follows a loop no further than this.
 const DOOMED_TURNS: u64 = 1 << 18;
+/// A fence that repeats one of so many before it is left out, which can only allow more.
+const FENCES_IN_A_ROW: u32 = 6;
 
 impl Engine<'_> {
     /// Clusters start one at a time, so that a finished one gives its memory to the next.
@@ -253,8 +255,25 @@ impl Engine<'_> {
         if let Some(site) = event.site
             && !self.knowledge.locations.is_empty()
         {
-            let node = self.graph.push_fence(event, self.runner(site.thread).position);
-            self.runner_mut(site.thread).position = Position::at(node);
+            let Runner { position, fences_in_a_row, .. } = *self.runner(site.thread);
+            let follows_fence = position.last != NONE
+                && position.cursor == position.last
+                && matches!(
+                    self.graph.event(position.last).action,
+                    Action::Fence | Action::ProxyFence(_)
+                );
+            let fences_in_a_row = if follows_fence { fences_in_a_row } else { 0 };
+            // A loop over quiet memory would fill the graph with fences that have nothing between them.
+            if fences_in_a_row >= FENCES_IN_A_ROW {
+                let row = std::iter::once(position.last)
+                    .chain(self.graph.earlier_in_thread(position.last));
+                if row.take(FENCES_IN_A_ROW as usize).any(|fence| self.site_of(fence) == site) {
+                    return;
+                }
+            }
+            let node = self.graph.push_fence(event, position);
+            let runner = self.runner_mut(site.thread);
+            (runner.position, runner.fences_in_a_row) = (Position::at(node), fences_in_a_row + 1);
         }
     }
 
