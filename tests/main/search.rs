@@ -470,6 +470,20 @@ fn a_fenced_wait_for_what_nobody_writes_is_a_hang() {
 }
 
 #[test]
+fn load_buffering_is_learnt_through_an_exit_that_releases_a_barrier() {
+    let as_kernel = |threads: &str, ctas: &[u32], condition: &str| {
+        let mut program = columns("x=0; y=0; z=0;", ctas, threads, condition);
+        program.launches[0].kernel = "k".into();
+        complete(&program, Options::default()).witness.is_some()
+    };
+    let atomic = "red.relaxed.gpu.add y, 1 // ld.weak r0, y; bar.sync 0; st.weak y, 1";
+    assert!(as_kernel(atomic, &[0, 0], "exists (P1:r0 == 2)"));
+    let late = "ld.weak r0, x // ld.weak r0, z; bar.sync 0; st.weak y, 1
+        // st.weak z, 1; ld.weak r0, y; beq r0, 0, LC0; st.weak x, 1; LC0:";
+    assert!(as_kernel(late, &[0, 0, 1], r"exists (P0:r0 == 1 /\ P1:r0 == 1)"));
+}
+
+#[test]
 fn load_buffering_can_steer_a_kernel_round_its_fence() {
     let seen = |guard: &str| {
         values(&cuda(&format!(

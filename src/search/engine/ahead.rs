@@ -39,6 +39,8 @@ pub(super) struct Ahead {
     pub is_promising: bool,
     /// A thread that has stalled could let others go on with no ordering, if more were known.
     may_release: bool,
+    /// A thread has got as far as a meeting or its exit, and one of its cluster is yet to read.
+    meets_reader: bool,
     /// The reads whose values would let more writes be known.
     pub wanted: Taint,
     /// The threads that are still at the read that they really wait for.
@@ -88,7 +90,7 @@ impl Engine<'_> {
             return Ok(());
         }
         let ahead = self.look_ahead(&[read])?;
-        if ahead.wanted != 0 || !ahead.writes.is_empty() {
+        if ahead.wanted != 0 || !ahead.writes.is_empty() || ahead.meets_reader {
             self.learn(Fact::RunsAhead(site));
         }
         ahead
@@ -138,8 +140,18 @@ impl Engine<'_> {
         }
         let mut ahead = self.ahead.take().unwrap_or_default();
         ahead.is_promising |= ahead.may_release && self.runners.iter().any(Runner::is_at_meeting);
+        ahead.meets_reader =
+            waiting.iter().any(|&read| self.meets_reader(self.site_of(read).thread));
         self.rewind(&mark);
         ran.map(|()| ahead)
+    }
+
+    fn meets_reader(&self, thread: ThreadId) -> bool {
+        let runner = self.runner(thread);
+        let cluster = &self.plan.clusters[self.program.thread(thread).placement.cluster as usize];
+        (self.plan.has_meetings || self.plan.has_labels)
+            && (runner.is_at_meeting() || runner.status == Status::Exited)
+            && cluster.clone().any(|other| self.runner(ThreadId(other)).status == Status::Reading)
     }
 
     /// What a meeting computes depends on the operands of all who take part.

@@ -257,6 +257,9 @@ impl Engine<'_> {
             Some(node) if self.graph.value(write.1, node) != value => return Some(false),
             Some(node) => self.take(read, node),
             None => {
+                if self.op(name.0).writes() {
+                    self.find_late_writes(read);
+                }
                 self.note_mut(read).promised = true;
                 self.ghosts.promises.push((read, write, value));
                 self.deliver(read, value);
