@@ -120,6 +120,17 @@ fn a_control_dependency_ends_at_the_rejoin_unless_a_loop_or_a_register_carries_i
 }
 
 #[test]
+fn a_relaxed_cluster_arrive_publishes_what_a_fence_has_released() {
+    let races = |fence: &str| {
+        let meet = "barrier.cluster.arrive.relaxed; barrier.cluster.wait";
+        let threads = format!("ld.weak r0, x; {fence}; {meet} // {meet}; st.weak x, 1");
+        let program = crate::explored::columns("x=0;", &[0, 0], &threads, "exists (x == 1)");
+        BruteForce::new(Model::Ptx).behaviour(&program).unwrap().races
+    };
+    assert!(races("fence.acq_rel.cta") && !races("fence.acq_rel.gpu"));
+}
+
+#[test]
 fn a_spin_hangs_only_on_a_last_write() {
     let hangs = |writer| {
         let program = litmus(&[writer, "LC0:; ld.relaxed.gpu r0, x; beq r0, 0, LC0"], "x == 0");

@@ -470,7 +470,7 @@ fn a_fenced_wait_for_what_nobody_writes_is_a_hang() {
 }
 
 #[test]
-fn load_buffering_is_learnt_through_an_exit_that_releases_a_barrier() {
+fn load_buffering_is_learnt_through_exits_and_atomics() {
     let as_kernel = |threads: &str, ctas: &[u32], condition: &str| {
         let mut program = columns("x=0; y=0; z=0;", ctas, threads, condition);
         program.launches[0].kernel = "k".into();
@@ -478,6 +478,9 @@ fn load_buffering_is_learnt_through_an_exit_that_releases_a_barrier() {
     };
     let atomic = "red.relaxed.gpu.add y, 1 // ld.weak r0, y; bar.sync 0; st.weak y, 1";
     assert!(as_kernel(atomic, &[0, 0], "exists (P1:r0 == 2)"));
+    let spin = "ld.weak r0, x; atom.relaxed.gpu.add r1, x, 1; LC0:; ld.weak r2, x; beq r2, 0, LC0
+        // atom.relaxed.gpu.cas r0, x, 1, 1";
+    assert!(as_kernel(spin, &[0, 0], "exists (P0:r0 == 1)"));
     let late = "ld.weak r0, x // ld.weak r0, z; bar.sync 0; st.weak y, 1
         // st.weak z, 1; ld.weak r0, y; beq r0, 0, LC0; st.weak x, 1; LC0:";
     assert!(as_kernel(late, &[0, 0, 1], r"exists (P0:r0 == 1 /\ P1:r0 == 1)"));

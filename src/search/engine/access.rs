@@ -246,8 +246,7 @@ impl Engine<'_> {
         if !self.pass.waits_are_known {
             let is_delayed = self.knowledge.knows(Fact::Delayed(part.place));
             waits |= is_delayed;
-            self.runner_mut(site.thread).delayed |=
-                is_delayed || self.knowledge.knows(Fact::RunsAhead(site));
+            self.runner_mut(site.thread).delayed |= is_delayed;
         }
         let spins = turn.in_loop() && self.knowledge.knows(Fact::Spins(site));
         self.notes[node as usize] = Note { waits, spins, open, turn, ..*self.note(node) };
@@ -331,6 +330,9 @@ impl Engine<'_> {
         if let Some(new) = written {
             self.issue_write(&request, new, Some(old));
         }
+        // Only now, as an atomic's own write cannot be made ahead of it.
+        self.runner_mut(site.thread).delayed |=
+            !self.pass.waits_are_known && self.knowledge.knows(Fact::RunsAhead(site));
         if self.runner_mut(site.thread).lockstep.take().is_some() {
             self.stir(site.thread);
         }
@@ -366,13 +368,7 @@ impl Engine<'_> {
             if old.is_none() {
                 self.find_late_writes(node);
             }
-            // An atomic's own write is no part of a cycle that begins by running ahead of it.
-            let is_own = || {
-                old.is_some()
-                    && self.knowledge.knows(Fact::RunsAhead(request.site))
-                    && !self.knowledge.knows(Fact::Delayed(part.place))
-            };
-            if self.runner(thread).delayed && !is_own() {
+            if self.runner(thread).delayed {
                 self.learn_delayed(request.site, first + index);
             }
             self.keep_promises(node);

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::Refusal;
-use super::path::{End, Meeting, Path, Role};
-use crate::model::Edge;
+use super::path::{End, Meeting, Path, Role, Step};
+use crate::model::{Action, Edge};
 use crate::program::{Program, Scope, ThreadId};
 
 /// A thread's index, and a step of its path.
@@ -161,6 +161,15 @@ impl Meetings<'_> {
             let publishes = matches!(role, Role::Arrive { publishes: true, .. });
             let edge = if wait.acquires && publishes { Edge::Barrier } else { Edge::Rendezvous };
             links.extend((!silent.contains(&arrival)).then_some((arrival, wait.at, edge)));
+            if !publishes {
+                let releases = |Step { event, .. }: &Step| {
+                    event.action == Action::Fence
+                        && event.order.releases()
+                        && event.scope >= Scope::Cluster
+                };
+                let fence = self.paths[arrival.0].steps[..arrival.1].iter().rposition(releases);
+                links.extend(fence.map(|index| ((arrival.0, index), wait.at, Edge::Barrier)));
+            }
             if !matches!(wait.meeting, Meeting::Labelled { .. }) {
                 links.push((arrival, wait.at, Edge::Dependency));
             }
