@@ -19,6 +19,10 @@ pub struct Args {
     #[arg(long)]
     write: bool,
 
+    /// Keep every fence, barrier, order and scope that the file has
+    #[arg(long)]
+    only_add: bool,
+
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
 
@@ -44,7 +48,8 @@ fn fix(input: &Input, args: &Args, console: &mut Console) -> Result<Status, Fail
     let parsed = input.load(shared)?;
     let (program, options) =
         (&parsed.program, shared.check_options(profile.as_ref(), shared.jobs()));
-    let repair = repair::fix(&parsed, &shared.syntax(), &options).map_err(Failure::of(program))?;
+    let find = if args.only_add { repair::strengthen } else { repair::fix };
+    let repair = find(&parsed, &shared.syntax(), &options).map_err(Failure::of(program))?;
     let best = repair.choices.first().filter(|_| args.write && !shared.is_interrupted());
     if let Some(best) = best {
         replace(&input.path, &program.sources[0].text, &best.text)

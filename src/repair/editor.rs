@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot, Strength, Version};
 use super::menu::Menu;
 use super::text::{Text, spliced};
-use super::{cuda, placement, ptx, slots};
+use super::{cuda, placement, ptx, slots, wording};
 use crate::program::{Dialect, Op, Order, Program, Scope, Site};
 
 #[derive(Clone, Debug)]
@@ -53,20 +53,26 @@ impl Editor {
         let Menu { mut knobs, slots: wanted, .. } = menu;
         let mut slotted = program.clone();
         for (index, body) in slotted.bodies.iter_mut().enumerate() {
-            let here = wanted.iter().flat_map(|(knob, passages)| {
+            let requests = wanted.iter().map(|&(label, ref passages)| {
                 let own = passages.iter().filter(|(body, _)| *body == index);
-                own.map(|&(_, passage)| (passage, *knob, knobs[*knob].span))
+                // A cluster barrier is an arrival and a wait.
+                let slots = 1 + usize::from(knobs[label].joins_cluster());
+                let passages = own.map(|&(_, passage)| passage).collect();
+                slots::Request { label, span: knobs[label].span, slots, passages }
             });
-            let (moved, opened) = slots::open(body, &here.collect_vec());
+            let (moved, opened) = slots::open(body, &requests.collect_vec());
             for spot in
                 knobs.iter_mut().flat_map(|knob| &mut knob.spots).filter(|spot| spot.0 == index)
             {
                 spot.1 = moved[spot.1];
             }
-            opened.into_iter().for_each(|(knob, pc)| knobs[knob].spots.push((index, pc)));
+            for (knob, pc) in opened {
+                knobs[knob].spots.push((index, pc));
+            }
         }
         knobs.extend(placement::knob(&text, program));
         knobs.retain(|knob| knob.settings.len() > 1);
+        wording::tell_apart(&mut knobs);
         Editor { slotted, knobs }
     }
 
@@ -76,6 +82,17 @@ impl Editor {
 
     pub fn original(&self) -> Version {
         Version(vec![0; self.knobs.len()])
+    }
+
+    /// The version with every knob at its least, but those that are `kept`.
+    pub(super) fn weakest(&self, kept: &[bool]) -> Version {
+        let floor = self.knobs.iter().zip(kept).map(|(knob, &kept)| {
+            let least = knob
+                .indices()
+                .find(|&setting| knob.indices().all(|other| knob.covers(other, setting)));
+            least.filter(|_| !kept).unwrap_or(0)
+        });
+        Version(floor.collect())
     }
 
     pub(super) fn setting(&self, knob: usize, setting: u8) -> &Setting {
@@ -103,8 +120,12 @@ impl Editor {
                 program.seat_threads(seats).expect("the knob offers only seats that fit");
             }
             for &(body, pc) in &self.knobs[knob].spots {
-                let op = &mut program.bodies[body].code[pc].op;
-                *op = effect.apply(Some(op.clone())).unwrap_or(slots::empty_slot(pc));
+                let code = &mut program.bodies[body].code;
+                code[pc].op =
+                    effect.apply(Some(code[pc].op.clone())).unwrap_or(slots::empty_slot(pc));
+                if code[pc].op == Op::ClusterWait {
+                    code[pc - 1].op = Op::ClusterArrive { releases: true };
+                }
             }
         }
         let slots = program.bodies.iter_mut().map(slots::close).collect();
@@ -130,17 +151,6 @@ impl Editor {
 
     /// Each edit in words, in the order of the file.
     pub fn describe(&self, version: &Version) -> Vec<String> {
-        let edits = version.edits().sorted_by_key(|&(knob, _)| self.knobs[knob].span);
-        let words = edits.map(|(index, setting)| {
-            let (knob, new) = (&self.knobs[index], self.setting(index, setting));
-            let (old, line) = (&knob.settings[0].name, knob.span.line);
-            match knob.kind {
-                Kind::Placement => format!("run the threads {}", new.name),
-                _ if knob.is_gap() => format!("add {} at line {line}", new.name),
-                _ if new.is_absent() => format!("remove {old} at line {line}"),
-                _ => format!("change {old} to {} at line {line}", new.name),
-            }
-        });
-        words.collect()
+        wording::describe(&self.knobs, version)
     }
 }

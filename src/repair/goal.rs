@@ -1,7 +1,12 @@
 //! What makes a version correct.
 
+use std::cmp::Reverse;
+
 use crate::program::{Condition, Cut, Error, Op, Program, Quantifier, Site};
-use crate::search::{self, Fault, Stop, Witness};
+use crate::search::{self, Fault, Stop, Waiting, Witness};
+
+/// Two accesses and an initial write.
+const BARE_EVENTS: usize = 3;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Goal {
@@ -19,6 +24,26 @@ pub(crate) struct Counterexample {
     pub fault: Option<Fault>,
     pub sites: Vec<Site>,
     pub witness: Witness,
+}
+
+impl Counterexample {
+    pub fn is_race(&self) -> bool {
+        matches!(self.fault, Some(Fault::Race(..) | Fault::MixedSizeRace(..)))
+    }
+
+    /// The barriers that are misused or that threads wait at for ever.
+    pub fn stuck_at_barriers(&self) -> Vec<Site> {
+        match &self.fault {
+            Some(Fault::BarrierDivergence | Fault::BarrierOperand | Fault::BarrierOverrun) => {
+                self.sites.clone()
+            }
+            Some(Fault::Hang(all)) => {
+                let waiting = all.iter().filter(|one| one.waiting == Waiting::Barrier);
+                waiting.map(|one| one.site).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 pub(crate) enum Judgement {
@@ -70,10 +95,12 @@ impl Goal {
             });
         let outcome =
             found.witness.map(|witness| Counterexample { fault: None, sites: Vec::new(), witness });
-        // A barrier that jams explains whatever else goes wrong.
-        let first = findings
-            .chain(outcome)
-            .min_by_key(|failed| failed.fault != Some(Fault::BarrierDivergence));
+        // A barrier that jams explains whatever else goes wrong. A witness of just two accesses
+        // hides the plain flag between them, which the fuller witness of another race shows.
+        let first = findings.chain(outcome).min_by_key(|failed| {
+            let events = failed.witness.execution.graph.node_count();
+            (failed.fault != Some(Fault::BarrierDivergence), Reverse(events.min(BARE_EVENTS + 1)))
+        });
         Ok(match (first, found.cut) {
             (Some(failed), _) => Judgement::Faulty(Box::new(failed)),
             (None, Some(cut)) => Judgement::Undecided(cut),

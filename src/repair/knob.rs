@@ -3,6 +3,9 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
+use super::attendance::Attendance;
 use crate::program::{Op, Order, Scope, Seat, Span};
 
 /// How much a setting orders. One strength covers another if it has all its bits.
@@ -64,7 +67,7 @@ impl Splice {
 pub(super) enum Effect {
     /// Sets the order, the scope or both. A new order drops the fence of a `seq_cst` access.
     Qualify(Option<Order>, Option<Scope>),
-    /// Puts this instruction there, or none.
+    /// Puts this instruction there, or none. A `ClusterWait` brings its arrival with it.
     Put(Option<Op>),
     /// Places the threads anew.
     Seat(Vec<Seat>),
@@ -102,9 +105,11 @@ impl Setting {
 pub enum Kind {
     /// The order or scope of accesses.
     Access,
+    /// The word `volatile` in a declaration or a cast.
+    Volatile,
     /// A memory fence or a proxy fence.
     Fence,
-    /// A CTA barrier, or one for a warp.
+    /// A barrier for a warp, a CTA or a cluster.
     Barrier,
     /// Whether a cluster barrier's arrival releases.
     Arrival,
@@ -115,6 +120,9 @@ pub enum Kind {
 /// A body's index, and an index into its code.
 pub(super) type Spot = (usize, usize);
 
+/// A knob's index, and that of one of its settings.
+pub(super) type Step = (usize, u8);
+
 /// One thing about a program that can be changed by itself.
 #[derive(Clone, Debug)]
 pub struct Knob {
@@ -123,6 +131,10 @@ pub struct Knob {
     /// The first is what the file has.
     pub settings: Vec<Setting>,
     pub(super) spots: Vec<Spot>,
+    /// Where it is, as in `at line 7`. A barrier of a litmus test has a place in each thread.
+    pub(super) places: Vec<String>,
+    /// For a new barrier, the threads that come to it.
+    pub(super) attendance: Attendance,
 }
 
 impl Knob {
@@ -139,7 +151,8 @@ impl Knob {
                 settings.push(setting);
             }
         }
-        Knob { kind, span, settings, spots }
+        let places = vec![format!("at line {}", span.line)];
+        Knob { kind, span, settings, spots, places, attendance: Attendance::Unknown }
     }
 
     /// Whether the file has nothing here.
@@ -150,6 +163,39 @@ impl Knob {
     pub(super) fn covers(&self, setting: u8, other: u8) -> bool {
         let strength = |index: u8| self.settings[usize::from(index)].strength;
         strength(setting).covers(strength(other))
+    }
+
+    /// The weakest settings from `now` up that `failing` does not cover. Those of a knob that is
+    /// `kept` cover the file's own.
+    pub(super) fn next_above(&self, now: u8, failing: u8, kept: bool) -> impl Iterator<Item = u8> {
+        let helps = move |&setting: &u8| {
+            self.covers(setting, now)
+                && !self.covers(failing, setting)
+                && (!kept || self.covers(setting, 0))
+        };
+        // Of two settings that order alike, the earlier is the file's own.
+        let outdoes = move |other: u8, setting: u8| {
+            self.covers(setting, other) && (other < setting || !self.covers(other, setting))
+        };
+        let helping = move || self.indices().filter(helps);
+        helping().filter(move |&setting| !helping().any(|other| outdoes(other, setting)))
+    }
+
+    /// Whether it comes before another knob in one thread of a litmus test, and after it in another.
+    pub(super) fn crosses(&self, other: &Knob) -> bool {
+        let pairs = self.spots.iter().cartesian_product(&other.spots).filter(|(a, b)| a.0 == b.0);
+        self.places.len() > 1 && !pairs.map(|(a, b)| a.1 < b.1).all_equal()
+    }
+
+    /// The setting that is a barrier for a warp.
+    pub(super) fn warp_barrier(&self) -> Option<u8> {
+        let is_for_warp = |it: &Setting| matches!(it.effect, Effect::Put(Some(Op::Warp { .. })));
+        self.settings.iter().position(is_for_warp).map(|index| index as u8)
+    }
+
+    /// Whether it adds a barrier for a whole cluster.
+    pub(super) fn joins_cluster(&self) -> bool {
+        self.settings.iter().any(|setting| setting.effect == Effect::Put(Some(Op::ClusterWait)))
     }
 
     pub(super) fn indices(&self) -> Range<u8> {
@@ -166,6 +212,10 @@ impl Version {
         let mut version = self.clone();
         version.0[knob] = setting;
         version
+    }
+
+    pub(super) fn has_all(&self, steps: &[Step]) -> bool {
+        steps.iter().all(|&(knob, setting)| self.0[knob] == setting)
     }
 
     /// The knobs that differ from the file, with their settings.

@@ -1,27 +1,34 @@
 //! What one faulty execution says about every correct version.
 
-use itertools::{Itertools, iproduct};
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
 
+use super::attendance::Attendance;
 use super::editor::{Built, Editor};
 use super::goal::{Counterexample, Goal};
-use super::knob::{Effect, Kind, Spot, Version};
-use super::replay::{Replay, reach};
-use crate::model::{Event, EventId, Relation, Relations};
-use crate::program::{Flow, Op, Order, WarpOp};
-use crate::search::{Fault, Waiting};
+use super::knob::{Kind, Spot, Step, Version};
+use super::replay::Replay;
+use crate::program::{Flow, Op, Order};
 
 /// Each correct version with the `given` settings has, for one of the `rising` knobs, a setting
 /// that this one does not cover.
+#[derive(Default)]
 pub(super) struct Demand {
-    pub rising: Vec<(usize, u8)>,
-    pub given: Vec<(usize, u8)>,
+    pub rising: Vec<Step>,
+    pub given: Vec<Step>,
+}
+
+impl Demand {
+    pub fn is_heeded_by(&self, editor: &Editor, version: &Version) -> bool {
+        let has_risen =
+            |&(knob, failing): &Step| !editor.knobs()[knob].covers(failing, version.0[knob]);
+        self.rising.iter().any(has_risen) || !version.has_all(&self.given)
+    }
 }
 
 pub(super) enum Lesson {
     Raise(Demand),
     /// No correct version has all of these settings: they are barriers that threads get stuck at.
-    Avoid(Vec<(usize, u8)>),
+    Avoid(Vec<Step>),
 }
 
 pub(super) fn learn(
@@ -32,22 +39,14 @@ pub(super) fn learn(
 ) -> Lesson {
     let knobs = editor.knobs();
     let barriers = (0..knobs.len()).filter(|&knob| knobs[knob].kind == Kind::Barrier).collect_vec();
-    let stuck = match &failed.fault {
-        Some(Fault::BarrierDivergence | Fault::BarrierOperand | Fault::BarrierOverrun) => {
-            failed.sites.clone()
-        }
-        Some(Fault::Hang(all)) => {
-            all.iter().filter(|one| one.waiting == Waiting::Barrier).map(|one| one.site).collect()
-        }
-        _ => Vec::new(),
-    };
+    let stuck = failed.stuck_at_barriers();
+    let is_stuck_at =
+        |knob: usize| stuck.iter().any(|&site| knobs[knob].spots.contains(&built.spot(site)));
     let added = barriers
         .iter()
         .map(|&knob| (knob, version.0[knob]))
         .filter(|&(knob, setting)| setting != 0 && !editor.setting(knob, setting).is_absent());
-    let (culprits, bystanders): (Vec<_>, Vec<_>) = added.partition(|&(knob, _)| {
-        stuck.iter().any(|&site| knobs[knob].spots.contains(&built.spot(site)))
-    });
+    let (culprits, bystanders): (Vec<_>, Vec<_>) = added.partition(|&(knob, _)| is_stuck_at(knob));
     if !culprits.is_empty() || !stuck.is_empty() && !bystanders.is_empty() {
         return Lesson::Avoid(if culprits.is_empty() { bystanders } else { culprits });
     }
@@ -69,31 +68,34 @@ pub(super) fn learn(
 
     let separating =
         replay.separating(&barriers, failed.sites.first().map(|&site| built.spot(site)));
-    let mut written = barriers.iter().copied().filter(|&knob| !knobs[knob].is_gap());
+    let written = barriers.iter().copied().filter(|&knob| !knobs[knob].is_gap());
     let restored = written.clone().filter(|_| !stuck.is_empty());
     let arrivals = (0..knobs.len()).filter(|&knob| knobs[knob].kind == Kind::Arrival);
-    let all = movable.into_iter().chain(separating).chain(restored).chain(arrivals).unique();
-    let can_rise = |&(knob, setting): &(usize, u8)| {
+    let at_strongest = |knob: usize| (knob, strongest.0[knob]);
+    let others = restored.chain(movable).chain(arrivals).map(at_strongest);
+    let can_rise = |&(knob, setting): &Step| {
         knobs[knob].indices().any(|other| !knobs[knob].covers(setting, other))
     };
-    let lesson = |knobs: &mut dyn Iterator<Item = usize>| {
-        knobs.map(|knob| (knob, strongest.0[knob])).filter(can_rise).collect_vec()
-    };
-    let mut rising = lesson(&mut { all });
+    let mut rising =
+        others.chain(separating).unique_by(|step| step.0).filter(can_rise).collect_vec();
     // A barrier can also help by making a thread wait, which no execution without it shows. So
     // the fault is not called incurable while one of the file's own is missing.
     if rising.is_empty() {
-        rising = lesson(&mut written);
+        rising = written.map(at_strongest).filter(can_rise).collect();
     }
     // Lanes may reach a new `__syncwarp()` on different turns of a loop, and then it parts other
     // accesses than the text suggests. What is learnt about barriers beside one holds only with it.
-    let is_new_warp_sync = |&(knob, setting): &(usize, u8)| {
-        knobs[knob].is_gap()
-            && matches!(editor.setting(knob, setting).effect, Effect::Put(Some(Op::Warp { .. })))
+    let is_new_warp_sync = |&(knob, setting): &Step| {
+        let knob = &knobs[knob];
+        knob.is_gap()
+            && knob.attendance == Attendance::Unknown
+            && knob.warp_barrier() == Some(setting)
     };
     let only_barriers = rising.iter().all(|&(knob, _)| knobs[knob].kind == Kind::Barrier);
-    let given = version.edits().filter(|edit| only_barriers && is_new_warp_sync(edit)).collect();
-    Lesson::Raise(Demand { rising, given })
+    let given = version.edits().filter(|edit| only_barriers && is_new_warp_sync(edit));
+    // A barrier of the file's own that jams may also be taken away.
+    let jammed = barriers.iter().filter(|&&knob| is_stuck_at(knob)).map(|&knob| (knob, 0));
+    Lesson::Raise(Demand { rising, given: given.chain(jammed).collect() })
 }
 
 impl Replay<'_> {
@@ -172,87 +174,5 @@ impl Replay<'_> {
             };
             repeats && blocks.contains(&flow.block_at(pc as u32))
         })
-    }
-
-    /// Pairs of instructions such that a barrier after one and before the other may end the fault.
-    fn to_separate(&self) -> Vec<(Spot, Spot)> {
-        let execution = &self.failed.witness.execution;
-        let relations = Relations::new(execution, self.model);
-        let spots = |(a, b): (EventId, EventId)| self.spots[a.index()].zip(self.spots[b.index()]);
-        let (a, b) = match self.failed.fault {
-            Some(Fault::Race(a, b) | Fault::MixedSizeRace(a, b)) => (a, b),
-            _ => {
-                let against = self.flow(&relations).inverse();
-                return against
-                    .pairs()
-                    .filter(|&(a, b)| self.are_neighbours(a, b))
-                    .filter_map(spots)
-                    .collect();
-            }
-        };
-        if self.are_neighbours(a, b) {
-            return [(a, b), (b, a)].into_iter().filter_map(spots).collect();
-        }
-        // Between CTAs, a barrier joins a thread that does not signal or poll to one that does.
-        let bodies = self.editor.slotted.bodies.iter().enumerate();
-        let all = bodies.flat_map(|(index, body)| (0..body.code.len()).map(move |pc| (index, pc)));
-        let is_strong = |&spot: &Spot| {
-            self.own_op(spot)
-                .and_then(|op| op.access())
-                .is_some_and(|(_, access)| access.order.is_strong())
-        };
-        let strong = all.filter(is_strong).collect_vec();
-        let lacks = |end: EventId, order: &Relation, kind: fn(&Event) -> bool| {
-            let mut own = order.successors(end).map(|id| &execution.graph[id]);
-            self.spots[end.index()]
-                .filter(|_| !own.any(|event| kind(event) && event.order.is_strong()))
-        };
-        let (later, earlier) = (&relations.program_order, relations.program_order.inverse());
-        let silent = [a, b].into_iter().filter_map(|end| lacks(end, later, Event::is_write));
-        let deaf = [a, b].into_iter().filter_map(|end| lacks(end, &earlier, Event::is_read));
-        iproduct!(silent, strong.clone()).chain(iproduct!(strong, deaf.collect_vec())).collect()
-    }
-
-    /// The barrier knobs that lie between such a pair, with no barrier between the two yet.
-    fn separating(&self, barriers: &[usize], fault: Option<Spot>) -> Vec<usize> {
-        let warps = self
-            .editor
-            .slotted
-            .threads
-            .iter()
-            .map(|thread| (thread.placement.cta, thread.placement.warp));
-        let warp_is_cta = warps.unique().map(|(cta, _)| cta).all_unique();
-        let is_wall = |spot: Spot| match self.own_op(spot) {
-            Some(Op::Barrier(barrier)) => barrier.count.is_none(),
-            op => warp_is_cta && matches!(op, Some(Op::Warp { op: WarpOp::Sync, .. })),
-        };
-        let mut known = FxHashMap::default();
-        let mut reached = |spot: Spot, forwards: bool| {
-            let find = || {
-                // A copy goes on after barriers, until it is waited for.
-                let is_copy = matches!(self.own_op(spot), Some(Op::Copy(_)));
-                let wall = |pc| !is_copy && is_wall((spot.0, pc));
-                let reached =
-                    reach(&self.editor.slotted.bodies[spot.0].code, spot.1, forwards, &wall);
-                let is_open = |own: &Spot| own.0 == spot.0 && reached[own.1] && !is_wall(*own);
-                let has_spot = |&knob: &usize| self.editor.knobs()[knob].spots.iter().any(is_open);
-                barriers.iter().copied().filter(has_spot).collect_vec()
-            };
-            known.entry((spot, forwards)).or_insert_with(find).clone()
-        };
-        let mut found = Vec::new();
-        for (first, second) in self.to_separate().into_iter().unique() {
-            let before = reached(second, false);
-            found.extend(reached(first, true).into_iter().filter(|knob| before.contains(knob)));
-        }
-        match (&self.failed.fault, fault) {
-            // These can come before the thread that should have gone first has done anything.
-            (Some(Fault::Uninitialized(..) | Fault::Mbarrier(_)), Some(spot)) => {
-                found.extend(reached(spot, false))
-            }
-            (Some(Fault::OwnerExited(_) | Fault::OwnerNotStarted(_)), _) => found.extend(barriers),
-            _ => {}
-        }
-        found
     }
 }

@@ -2,11 +2,12 @@
 
 use itertools::{Itertools, iproduct};
 
+use super::attendance::{self, Attendance};
 use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot};
 use super::slots::{self, Gap, Passage};
 use crate::program::{
-    Barrier, Completion, Convergence, Dialect, Op, Operand, Order, Program, Proxy, Scope, Space,
-    WarpOp,
+    Barrier, Completion, Convergence, Dialect, Flow, Op, Operand, Order, Program, Proxy, Scope,
+    Space, WarpOp,
 };
 
 /// The splices that put a statement into one gap.
@@ -24,7 +25,7 @@ pub(super) struct Menu<'a> {
     pub slots: Vec<(usize, Vec<(usize, Passage)>)>,
 }
 
-/// The most ways to put one barrier into the threads of a litmus test's CTA.
+/// The most ways to put one barrier into the threads of a litmus test.
 const MOST_BARRIERS: usize = 256;
 
 impl<'a> Menu<'a> {
@@ -84,14 +85,10 @@ impl<'a> Menu<'a> {
         qualifiers.map(|(&order, &scope)| Op::Fence { order, scope }).collect()
     }
 
-    fn barriers(&self, body: usize) -> Vec<Op> {
-        let in_grid = self
-            .program
-            .threads
-            .iter()
-            .filter(|thread| thread.body.index() == body)
-            .nth(1)
-            .is_some();
+    fn barriers(&self, body: usize, attendance: Attendance) -> Vec<Op> {
+        let threads = &self.program.threads;
+        let mut own = threads.iter().filter(|thread| thread.body.index() == body);
+        let (home, in_grid) = (own.next().map(|thread| thread.placement), own.next().is_some());
         // Compiled or not, a barrier that we add to a kernel must be one that its whole block reaches.
         let convergence = if in_grid || self.program.dialect == Dialect::CudaLitmus {
             Convergence::Block
@@ -105,12 +102,29 @@ impl<'a> Menu<'a> {
             reduce: None,
             convergence,
         };
-        let mask = Operand::Constant(u32::MAX.into());
-        let operands = [Operand::UNUSED; 3];
-        let warp =
-            Op::Warp { op: WarpOp::Sync, mask, operands, destination: None, predicate: None };
-        let cta = self.scopes.contains(&Scope::Cta).then_some(Op::Barrier(cta));
-        (self.shares_warps && in_grid).then_some(warp).into_iter().chain(cta).collect()
+        let (lanes, whole) = match attendance {
+            Attendance::Ragged => return Vec::new(),
+            Attendance::Latecomers => (None, true),
+            Attendance::Lanes(lanes) => (Some(lanes), false),
+            _ if in_grid => (self.shares_warps.then_some(u32::MAX), true),
+            // The threads of a litmus test, if their CTA is one warp.
+            _ => {
+                let mates = threads
+                    .iter()
+                    .filter(|it| home.is_some_and(|home| home.cta == it.placement.cta));
+                let lanes = mates.map(|it| (Some(it.placement) == home).then(|| 1 << it.lane()));
+                (lanes.sum::<Option<u32>>().filter(|lanes| lanes.count_ones() > 1), true)
+            }
+        };
+        let warp = lanes.map(|lanes| Op::Warp {
+            op: WarpOp::Sync,
+            mask: Operand::Constant(lanes.into()),
+            operands: [Operand::UNUSED; 3],
+            destination: None,
+            predicate: None,
+        });
+        let cta = (whole && self.scopes.contains(&Scope::Cta)).then_some(Op::Barrier(cta));
+        warp.into_iter().chain(cta).collect()
     }
 
     /// Whether an instruction is a fence or a barrier that can go, and what can stand in its place.
@@ -120,7 +134,7 @@ impl<'a> Menu<'a> {
             Op::ProxyFence { .. } => Some((Kind::Fence, Vec::new())),
             Op::Warp { op: WarpOp::Sync, .. } => Some((Kind::Barrier, Vec::new())),
             Op::Barrier(Barrier { count: None, waits: true, reduce: None, .. }) => {
-                let mut weaker = self.barriers(spot.0);
+                let mut weaker = self.barriers(spot.0, Attendance::Whole);
                 weaker.retain(|op| !matches!(op, Op::Barrier(_)));
                 Some((Kind::Barrier, weaker))
             }
@@ -136,39 +150,109 @@ impl<'a> Menu<'a> {
         let fences =
             self.proxies.iter().map(proxy_fence).chain([self.fences(&self.scopes)]).collect_vec();
         for (gap, ops) in iproduct!(&gaps, &fences) {
-            self.offer(Kind::Fence, &[gap], ops, spell);
+            if !(matches!(ops.first(), Some(Op::Fence { .. })) && self.is_at_an_end(&gap.0)) {
+                self.offer(Kind::Fence, &[gap], ops, spell);
+            }
         }
-        let program = self.program;
-        for bodies in self.bodies_by_cta() {
-            let within = |&body: &usize| {
-                gaps.iter().filter(move |gap| gap.0.passages[0].0 == body).collect_vec()
-            };
-            let together =
-                bodies.iter().map(within).filter(|gaps| !gaps.is_empty()).multi_cartesian_product();
-            // Barriers pair off in order, so a new one must have as many before it in each thread.
-            let earlier = |&(body, (_, to)): &(usize, Passage)| {
-                program.bodies[body].code[..to]
+        for scope in [Scope::Cta, Scope::Cluster] {
+            for bodies in self.bodies_within(scope) {
+                let places = self.in_step(&gaps, &bodies, scope);
+                let attendances = match bodies[..] {
+                    [body] => {
+                        let gaps = places.iter().map(|together| &together[0].0).collect_vec();
+                        attendance::at(self.program, body, &gaps)
+                    }
+                    _ => vec![Attendance::Unknown; places.len()],
+                };
+                for (together, attendance) in places.iter().zip(attendances) {
+                    let ops = match (scope, attendance) {
+                        (Scope::Cta, _) => self.barriers(bodies[0], attendance),
+                        (_, Attendance::Ragged | Attendance::Lanes(_)) => continue,
+                        _ => vec![Op::ClusterWait],
+                    };
+                    if let Some(knob) = self.offer(Kind::Barrier, together, &ops, spell) {
+                        knob.attendance = attendance;
+                    }
+                }
+            }
+        }
+        for bodies in self.bodies_within(Scope::Cta) {
+            let barriers = |&body: &usize| {
+                self.program.bodies[body]
+                    .code
                     .iter()
                     .filter(|i| matches!(i.op, Op::Barrier(_)))
                     .count()
             };
-            let in_step = |together: &Vec<&(Gap, Inserter)>| {
-                !together.is_empty()
-                    && together.iter().map(|(gap, _)| earlier(&gap.passages[0])).all_equal()
-            };
-            let most = if bodies.len() == 1 { usize::MAX } else { MOST_BARRIERS };
-            for together in together.filter(in_step).take(most) {
-                self.offer(Kind::Barrier, &together, &self.barriers(bodies[0]), spell);
+            let most = bodies.iter().map(barriers).max();
+            let late =
+                bodies.iter().copied().filter(|body| Some(barriers(body)) < most).collect_vec();
+            for together in self.in_step(&gaps, &late, Scope::Cta) {
+                let ops = self.barriers(late[0], Attendance::Latecomers);
+                if let Some(knob) = self.offer(Kind::Barrier, &together, &ops, spell) {
+                    knob.attendance = Attendance::Latecomers;
+                }
             }
         }
     }
 
-    /// The bodies that meet in a CTA of several threads.
-    fn bodies_by_cta(&self) -> Vec<Vec<usize>> {
-        let ctas =
-            self.program.threads.iter().map(|t| (t.placement.cta, t.body.index())).into_group_map();
-        let crowded = ctas.into_values().filter(|bodies| bodies.len() > 1);
-        crowded.map(|bodies| bodies.into_iter().dedup().collect_vec()).sorted().dedup().collect()
+    /// Whether nothing comes before a gap or nothing after it, so that a fence there orders nothing.
+    fn is_at_an_end(&self, gap: &Gap) -> bool {
+        gap.passages.iter().all(|&(body, (from, to))| {
+            let code = &self.program.bodies[body].code;
+            from.is_none() || code.get(slots::anchor(code, to)).is_none_or(|i| i.op == Op::Exit)
+        })
+    }
+
+    /// The ways to take one gap from each of some bodies, for a barrier that they meet at.
+    fn in_step<'g, 'i>(
+        &self,
+        gaps: &'g [(Gap, Inserter<'i>)],
+        bodies: &[usize],
+        scope: Scope,
+    ) -> Vec<Vec<&'g (Gap, Inserter<'i>)>> {
+        // Barriers pair off in order, so a new one must have as many before it in each thread.
+        let pairs_off = |op: &Op| match scope {
+            Scope::Cta => matches!(op, Op::Barrier(_)),
+            _ => matches!(op, Op::ClusterArrive { .. } | Op::ClusterWait),
+        };
+        let phases = bodies.iter().map(|&index| {
+            let body = &self.program.bodies[index];
+            let flow = Flow::new(body);
+            gaps.iter().filter(|(gap, _)| gap.passages[0].0 == index).into_group_map_by(
+                |(gap, _)| {
+                    let (_, (from, to)) = gap.passages[0];
+                    let turns = |pc: usize| flow.loop_at(pc as u32).is_some();
+                    let earlier = body.code[..to].iter().filter(|i| pairs_off(&i.op)).count();
+                    (from.is_some_and(turns) && turns(to), earlier)
+                },
+            )
+        });
+        let phases = phases.filter(|phases| !phases.is_empty()).collect_vec();
+        // None may come between an arrival at the cluster barrier and its wait.
+        let keys = phases.iter().take(1).flat_map(|phases| phases.keys().sorted());
+        let keys = keys.filter(|(_, earlier)| scope == Scope::Cta || earlier % 2 == 0);
+        let together = keys.flat_map(|key| {
+            let within = phases.iter().map(|phases| phases.get(key).cloned().unwrap_or_default());
+            within.multi_cartesian_product()
+        });
+        together.take(if bodies.len() == 1 { usize::MAX } else { MOST_BARRIERS }).collect()
+    }
+
+    /// The bodies that meet in a CTA of several threads, or in a cluster of several CTAs.
+    fn bodies_within(&self, scope: Scope) -> Vec<Vec<usize>> {
+        let groups = self.program.threads.iter().into_group_map_by(|thread| match scope {
+            Scope::Cta => thread.placement.cta,
+            _ => thread.placement.cluster,
+        });
+        let crowded = groups.into_values().filter(|threads| {
+            threads[1..]
+                .iter()
+                .any(|other| other.placement.common_scope(threads[0].placement) == scope)
+        });
+        let bodies =
+            crowded.map(|threads| threads.iter().map(|t| t.body.index()).dedup().collect_vec());
+        bodies.sorted().dedup().collect()
     }
 
     fn offer(
@@ -177,9 +261,9 @@ impl<'a> Menu<'a> {
         gaps: &[&(Gap, Inserter)],
         ops: &[Op],
         spell: &dyn Fn(&Op) -> Option<String>,
-    ) {
+    ) -> Option<&mut Knob> {
         if gaps.iter().all(|(gap, _)| ops.last().is_none_or(|op| self.adjoins(gap, op))) {
-            return;
+            return None;
         }
         let setting = |op: &Op| {
             let statement = spell(op)?;
@@ -188,12 +272,14 @@ impl<'a> Menu<'a> {
         };
         let settings =
             [Setting::absent(Vec::new())].into_iter().chain(ops.iter().filter_map(setting));
-        let knob = Knob::new(kind, gaps[0].0.span, Vec::new(), settings);
+        let places = gaps.iter().map(|(gap, _)| gap.place.clone()).collect();
+        let knob = Knob { places, ..Knob::new(kind, gaps[0].0.span, Vec::new(), settings) };
         self.slots.push((
             self.knobs.len(),
             gaps.iter().flat_map(|(gap, _)| gap.passages.clone()).collect(),
         ));
         self.knobs.push(knob);
+        self.knobs.last_mut()
     }
 
     /// Whether a gap lies next to a knob that already offers what an instruction would do there.
@@ -218,7 +304,7 @@ impl<'a> Menu<'a> {
     /// In a litmus test a barrier is written once in each thread. Makes one knob of the first
     /// barriers of a CTA's threads, one of the second, and so on.
     pub fn join_barriers(&mut self) {
-        for bodies in self.bodies_by_cta().into_iter().filter(|bodies| bodies.len() > 1) {
+        for bodies in self.bodies_within(Scope::Cta).into_iter().filter(|bodies| bodies.len() > 1) {
             let own = |&body: &usize| {
                 let is_own = |knob: &Knob| {
                     knob.kind == Kind::Barrier && knob.spots.first().is_some_and(|s| s.0 == body)
@@ -236,6 +322,7 @@ impl<'a> Menu<'a> {
                         let other = self.knobs[column[rank]].clone();
                         self.knobs[column[rank]].settings.truncate(1);
                         self.knobs[joined].spots.extend(other.spots);
+                        self.knobs[joined].places.extend(other.places);
                         for (setting, more) in
                             self.knobs[joined].settings.iter_mut().zip(other.settings)
                         {

@@ -1,28 +1,41 @@
 //! The cheapest correct version of a program, over its fences, barriers, orders and scopes.
 //!
-//! An [`Editor`] finds what can be changed in the file. The frontier searches over those changes
-//! on the instructions alone; the timed machine ranks what it finds; and the best are written out,
+//! An [`Editor`] finds what can be changed in the file. Those changes are searched on the
+//! instructions alone; the timed machine ranks the correct versions; and the best are written out,
 //! parsed again and checked in full before they are offered.
 
+mod attendance;
 mod cuda;
 mod editor;
+mod estimate;
+mod finalists;
 mod frontier;
 pub(crate) mod goal;
+mod greedy;
 mod knob;
 mod lesson;
 mod menu;
 mod offer;
 mod placement;
+mod polish;
 mod ptx;
 mod replay;
+mod separation;
 mod slots;
 mod text;
+mod trials;
+mod wording;
+
+use std::cell::LazyCell;
+use std::time::Instant;
+
+use itertools::Itertools;
 
 pub use editor::Editor;
 pub use knob::{Kind, Knob, Setting, Strength, Version};
 pub use offer::Choice;
 
-use self::frontier::{Estimates, Frontier};
+use self::estimate::Estimates;
 use self::goal::{Goal, Judgement, is_question};
 use self::offer::Workshop;
 use crate::check;
@@ -58,16 +71,15 @@ pub struct Repair {
     pub before: Option<Cycles>,
     /// The cheapest first. The text of each has been checked in full.
     pub choices: Vec<Choice>,
-    /// Every correct version with nothing to spare was timed.
+    /// Every correct version with nothing to spare was timed, but for those far dearer than the best.
     pub exhaustive: bool,
     /// The outcome that the file's `exists` asks about was taken as one that must not happen.
     pub forbids_question: bool,
+    /// Nothing could be taken away: nothing states what the program must do, or none was to be.
+    pub only_adds: bool,
     /// How many versions were searched.
     pub searches: usize,
 }
-
-/// The most correct versions that are timed.
-const FINALISTS: usize = 16;
 
 /// Finds the cheapest correct version. `reading` must be what `parsed` was loaded with. Without
 /// `options.gpu`, choices are ranked by an estimate and have no cycles.
@@ -76,9 +88,30 @@ pub fn fix(
     reading: &syntax::Options,
     options: &check::Options,
 ) -> Result<Repair, Error> {
+    repair(parsed, reading, options, true)
+}
+
+/// As [`fix`], among the versions that keep all that the file has.
+pub fn strengthen(
+    parsed: &Parsed,
+    reading: &syntax::Options,
+    options: &check::Options,
+) -> Result<Repair, Error> {
+    repair(parsed, reading, options, false)
+}
+
+fn repair(
+    parsed: &Parsed,
+    reading: &syntax::Options,
+    options: &check::Options,
+    may_weaken: bool,
+) -> Result<Repair, Error> {
     let program = &parsed.program;
-    let editor = Editor::new(program);
-    let estimates = Estimates::new(&editor, options.gpu.unwrap_or(&Profile::h100()));
+    let editor = LazyCell::new(|| {
+        let is_compiled = program.dialect == Dialect::CudaSource;
+        let exact = is_compiled.then(|| cuda::by_statement(program, reading)).flatten();
+        Editor::new(exact.as_ref().unwrap_or(program))
+    });
     let cost = options.gpu.and_then(|gpu| {
         machine::cost(parsed.compiled(), gpu, &options.machine(program), None).ok()
     });
@@ -88,6 +121,7 @@ pub fn fix(
         choices: Vec::new(),
         exhaustive: true,
         forbids_question: is_question(program),
+        only_adds: true,
         searches: 0,
     };
     for (attempt, goal) in goals(program, options).into_iter().enumerate() {
@@ -101,31 +135,27 @@ pub fn fix(
             Judgement::Correct if !goal.is_stated(program) => {
                 return Ok(Repair { advice: Advice::Unstated, ..repair });
             }
+            Judgement::Correct if !may_weaken => {
+                return Ok(Repair { advice: Advice::Keep, ..repair });
+            }
             Judgement::Correct => false,
         };
-        let weakens = goal.is_stated(program) && goal.search.races;
-        let kept = editor
-            .knobs()
-            .iter()
-            .map(|knob| !weakens || !runs(&editor, knob, parsed, cost.as_ref()));
-        let mut frontier = Frontier::new(&editor, &goal, &estimates, kept.collect());
-        let mut finalists: Vec<Version> = Vec::new();
-        // The estimate is rough, but not so rough that a version at thrice the least could win.
-        let limit = |finalists: &[Version]| {
-            finalists.first().map_or(u64::MAX, |first| 3 * estimates.of(first) + 1000)
-        };
-        while finalists.len() < FINALISTS
-            && let Some(version) = frontier.next(limit(&finalists))?
-        {
-            finalists.push(version);
-        }
-        repair.searches += frontier.searches;
-        repair.exhaustive &=
-            !frontier.gave_up && frontier.cut.is_none() && finalists.len() < FINALISTS;
-        let workshop =
-            Workshop { editor: &editor, goal: &goal, estimates: &estimates, reading, options };
-        let found = !finalists.is_empty();
-        repair.choices = workshop.choices(finalists, (!faulty).then_some(repair.before));
+        let weakens = may_weaken && goal.is_stated(program) && goal.search.races;
+        repair.only_adds &= !weakens;
+        let (editor, estimates) =
+            (&*editor, &Estimates::new(&editor, options.gpu.unwrap_or(&Profile::h100())));
+        let is_kept = |knob| !weakens || !runs(editor, knob, parsed, cost.as_ref());
+        let kept = editor.knobs().iter().map(is_kept).collect_vec();
+        // Whether a `volatile` can go is asked only of the best versions.
+        let held = editor.knobs().iter().map(|knob| knob.kind == Kind::Volatile || is_kept(knob));
+        let known = (!faulty).then(|| editor.original());
+        let hurried = leaving_time_to_check(&goal);
+        let finalists = finalists::find(editor, &hurried, estimates, &held.collect_vec(), known)?;
+        repair.searches += finalists.searches;
+        repair.exhaustive &= finalists.exhaustive;
+        let workshop = Workshop { editor, goal: &goal, estimates, kept: &kept, reading, options };
+        let found = !finalists.versions.is_empty();
+        repair.choices = workshop.choices(finalists.versions, (!faulty).then_some(repair.before));
         repair.advice = match (faulty, repair.choices.is_empty()) {
             (false, false) => Advice::Weaken,
             (false, true) => Advice::Keep,
@@ -139,6 +169,15 @@ pub fn fix(
         }
     }
     Ok(repair)
+}
+
+/// The goal with half of the time that is left, as nothing is offered until its text is checked.
+fn leaving_time_to_check(goal: &Goal) -> Goal {
+    let (mut hurried, budget) = (goal.clone(), &goal.search.budget);
+    if let Some(end) = budget.deadline {
+        hurried.search.budget = budget.within(end.saturating_duration_since(Instant::now()) / 2);
+    }
+    hurried
 }
 
 /// What to aim for, and then what to settle for.

@@ -3,13 +3,14 @@
 use itertools::Itertools;
 
 use super::editor::Editor;
-use super::frontier::Estimates;
+use super::estimate::Estimates;
 use super::goal::{Goal, is_question};
-use super::knob::{Effect, Splice, Version};
+use super::knob::{Effect, Kind, Splice, Step, Version};
 use super::text::Text;
+use super::trials::Kept;
 use crate::check::{self, Verdict};
 use crate::machine::{self, Cycles};
-use crate::program::{Dialect, Expectation, FindingKind, Op, Order, Program};
+use crate::program::{Dialect, Expectation, FindingKind, Launch, Op, Program, WARP_SIZE};
 use crate::syntax::{self, Parsed};
 
 /// One correct version of the file.
@@ -21,62 +22,112 @@ pub struct Choice {
     pub edits: Vec<String>,
     /// Absent when there is no machine, or it lacks something that the program uses.
     pub cycles: Option<Cycles>,
+    /// It takes something away, and does not only add or strengthen.
+    pub weakens: bool,
+    /// It takes a CTA barrier from a kernel whose blocks were launched as single warps.
+    pub needs_one_warp: bool,
 }
 
 /// The best and the next best.
 const CHOICES: usize = 3;
+/// Between versions of equal cycles, an edit must save this much of the estimate to be worth making.
+pub(super) const EDIT_ESTIMATE: u64 = 16;
 /// How many texts may fail their check before the rest are given up.
-const MOST_REJECTED: usize = 4;
+const MOST_REJECTED: usize = 6;
 
 pub(super) struct Workshop<'a> {
     pub editor: &'a Editor,
     pub goal: &'a Goal,
     pub estimates: &'a Estimates,
+    pub kept: &'a Kept,
     pub reading: &'a syntax::Options,
     pub options: &'a check::Options<'a>,
 }
 
+/// Cycles, then the estimate, then the length of the text. The least is the best.
+pub(super) type Rank = (u64, u64, usize);
+
 /// A correct version with its cost.
 #[derive(Clone)]
-struct Timed {
-    version: Version,
-    cycles: Option<Cycles>,
+pub(super) struct Timed {
+    pub version: Version,
+    pub cycles: Option<Cycles>,
 }
 
 impl Workshop<'_> {
-    /// The cheapest versions. `rival` is the cost of the file itself, if that is correct too.
+    /// The cheapest versions, and for a faulty file the cheapest that only adds. `rival` is the
+    /// cost of the file itself, if that is correct too.
     pub fn choices(&self, versions: Vec<Version>, rival: Option<Option<Cycles>>) -> Vec<Choice> {
         let rival = rival.map(|cycles| Timed { version: self.editor.original(), cycles });
-        let timed = versions.into_iter().map(|version| self.timed(version));
-        let leading =
-            timed.sorted_by_cached_key(|timed| self.rank(timed)).take(CHOICES + MOST_REJECTED);
-        let leading = leading
-            .enumerate()
-            .map(|(place, timed)| if place < CHOICES { self.polished(timed) } else { timed });
         let improves = |timed: &Timed| rival.as_ref().is_none_or(|rival| self.beats(timed, rival));
-        let ranked = leading
-            .sorted_by_cached_key(|timed| self.rank(timed))
-            .dedup_by(|a, b| a.version == b.version);
-        let ranked = ranked.filter(|timed| timed.version != self.editor.original());
-        let checked =
-            ranked.filter(|timed| self.is_compiled() || improves(timed)).filter_map(|mut timed| {
-                let (text, parsed) =
-                    self.load(&timed.version).filter(|(_, parsed)| self.passes(&parsed.program))?;
-                if self.is_compiled() {
-                    timed.cycles = self.time(parsed.compiled());
+        let mut pending = self.ranked(versions);
+        pending.retain(|timed| {
+            timed.version != self.editor.original() && (self.is_compiled() || improves(timed))
+        });
+        let (mut chosen, mut rejected) = (Vec::<(String, Timed)>::new(), Vec::new());
+        while rejected.len() < MOST_REJECTED {
+            let is_wanted = |timed: &Timed| {
+                let adds = |timed: &Timed| !self.weakens(&timed.version);
+                let is_first_to_add = adds(timed) && !chosen.iter().any(|(_, it)| adds(it));
+                let embellishes = |(_, better): &(String, Timed)| {
+                    timed.version.has_all(&better.version.edits().collect_vec())
+                };
+                (chosen.len() < CHOICES || is_first_to_add && rival.is_none())
+                    && !chosen.iter().any(embellishes)
+            };
+            // What a compiler refused once, it will refuse again.
+            let suspicion = |timed: &Timed| {
+                timed
+                    .version
+                    .edits()
+                    .filter(|edit| rejected.iter().flatten().contains(edit))
+                    .count()
+            };
+            pending.retain(is_wanted);
+            let Some(next) = pending.iter().map(suspicion).position_min() else { break };
+            let mut timed = pending.remove(next);
+            match self.load(&timed.version).filter(|(_, parsed)| self.passes(&parsed.program)) {
+                Some((text, parsed)) => {
+                    if self.is_compiled() {
+                        timed.cycles = self.time(parsed.compiled());
+                    }
+                    chosen.push((text, timed));
                 }
-                Some((text, timed))
-            });
-        let best = checked
-            .take(CHOICES)
-            .filter(|(_, timed)| improves(timed))
-            .sorted_by_cached_key(|(_, timed)| self.rank(timed));
-        best.map(|(text, Timed { version, cycles })| Choice {
+                None => rejected.push(self.rewrites(&timed.version)),
+            }
+        }
+        chosen.retain(|(_, timed)| improves(timed));
+        chosen.sort_by_cached_key(|(_, timed)| self.rank(timed));
+        let chosen = chosen.into_iter().unique_by(|(text, _)| text.clone());
+        chosen.map(|(text, timed)| self.choice(text, &timed)).collect()
+    }
+
+    fn choice(&self, text: String, Timed { version, cycles }: &Timed) -> Choice {
+        let (editor, launches) = (self.editor, &self.editor.slotted.launches);
+        let is_one_warp = |launch: &Launch| {
+            !launch.kernel.is_empty() && launch.block.iter().product::<u32>() <= WARP_SIZE as u32
+        };
+        let was_barrier =
+            |(knob, _)| matches!(editor.setting(knob, 0).effect, Effect::Put(Some(Op::Barrier(_))));
+        Choice {
             text,
-            edits: self.editor.describe(&version),
-            cycles,
-        })
-        .collect()
+            edits: editor.describe(version),
+            cycles: *cycles,
+            weakens: self.weakens(version),
+            needs_one_warp: launches.iter().any(is_one_warp) && version.edits().any(was_barrier),
+        }
+    }
+
+    fn weakens(&self, version: &Version) -> bool {
+        !self.editor.covers(version, &self.editor.original())
+    }
+
+    /// The edits of a version that change an expression or a type, as a compiler may refuse.
+    fn rewrites(&self, version: &Version) -> Vec<Step> {
+        let knobs = self.editor.knobs();
+        let rewrites =
+            |&(knob, _): &Step| matches!(knobs[knob].kind, Kind::Access | Kind::Volatile);
+        version.edits().filter(rewrites).collect()
     }
 
     /// nvcc takes long, so a `.cu` file is ranked by its edited instructions and compiled last.
@@ -84,7 +135,7 @@ impl Workshop<'_> {
         self.editor.slotted.dialect == Dialect::CudaSource
     }
 
-    fn timed(&self, version: Version) -> Timed {
+    pub fn timed(&self, version: Version) -> Timed {
         let cycles = match self.is_compiled() {
             true => self.time(&self.editor.program(&version)),
             false => self.load(&version).and_then(|(_, parsed)| self.time(parsed.compiled())),
@@ -92,15 +143,11 @@ impl Workshop<'_> {
         Timed { version, cycles }
     }
 
-    /// Cycles first. They are the slowest thread's, so the estimate speaks for the other threads.
-    fn rank(&self, Timed { version, cycles }: &Timed) -> (u64, u64, usize, usize) {
+    /// Cycles are the slowest thread's, so the estimate speaks for the other threads.
+    pub fn rank(&self, Timed { version, cycles }: &Timed) -> Rank {
         let cycles = cycles.map_or(u64::MAX, |cycles| cycles.median);
-        (
-            cycles,
-            self.estimates.of(version),
-            version.edits().count(),
-            self.editor.text(version).len(),
-        )
+        let trouble = EDIT_ESTIMATE * version.edits().count() as u64;
+        (cycles, self.estimates.of(version) + trouble, self.editor.text(version).len())
     }
 
     /// An edit that saves no cycle is worth making only if it takes something away.
@@ -108,24 +155,6 @@ impl Workshop<'_> {
         let lighter = new.cycles.is_none() || self.editor.covers(&own.version, &new.version);
         let (new, own) = (self.rank(new), self.rank(own));
         new.0 < own.0 || lighter && new.0 == own.0 && new.1 < own.1
-    }
-
-    /// `fence.sc` orders more than `fence.acq_rel` and can cost less, so it is tried in each place.
-    fn polished(&self, timed: Timed) -> Timed {
-        (0..self.editor.knobs().len()).fold(timed, |best, index| {
-            let Effect::Put(Some(Op::Fence { order: Order::AcqRel, scope })) =
-                self.editor.setting(index, best.version.0[index]).effect
-            else {
-                return best;
-            };
-            let sc = Effect::Put(Some(Op::Fence { order: Order::Sc, scope }));
-            let twin =
-                self.editor.knobs()[index].settings.iter().position(|setting| setting.effect == sc);
-            // The published models do not let `fence.sc` release or acquire.
-            let twin = twin.filter(|_| self.options.model.fence_forms_patterns(Order::Sc));
-            let twin = twin.map(|setting| self.timed(best.version.with(index, setting as u8)));
-            twin.filter(|twin| self.rank(twin) < self.rank(&best)).unwrap_or(best)
-        })
     }
 
     fn load(&self, version: &Version) -> Option<(String, Parsed)> {

@@ -8,16 +8,17 @@ use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot};
 use super::menu::{Inserter, Menu};
 use super::slots::{self, Gap};
 use super::text::Text;
-use crate::program::{Dialect, Instruction, Op, Order, Proxy, Scope, Span};
+use crate::program::{Dialect, Instruction, Op, Operand, Order, Proxy, Scope, Span};
 
-/// A fence or a barrier as a PTX instruction.
+/// A fence or a barrier in PTX, without its last `;`.
 pub(super) fn spell(op: &Op) -> Option<String> {
     Some(match *op {
         Op::Fence { order, scope } => format!("fence.{}.{}", order.name(), scope.name()),
         Op::ProxyFence { proxy: Proxy::Generic, .. } => "fence.proxy.alias".into(),
         Op::ProxyFence { proxy, .. } => format!("fence.proxy.{}", proxy.name()),
         Op::Barrier(_) => "bar.sync 0".into(),
-        Op::Warp { .. } => "bar.warp.sync 0xffffffff".into(),
+        Op::Warp { mask: Operand::Constant(lanes), .. } => format!("bar.warp.sync {lanes:#x}"),
+        Op::ClusterWait => "barrier.cluster.arrive; barrier.cluster.wait".into(),
         _ => return None,
     })
 }
@@ -150,8 +151,11 @@ pub(super) fn read(text: &Text, menu: &mut Menu) {
     for same in by_span.chunk_by(|a, b| a.0.span == b.0.span) {
         let spots = same.iter().flat_map(|(_, spots)| spots.clone()).collect();
         let mut knob = knob_of(text, menu, &same[0].0, spots);
-        for setting in knob.iter_mut().flat_map(|knob| &mut knob.settings).filter(|_| columns) {
-            setting.splices.extend(realignment(text, &same[0].0, &setting.splices));
+        if let Some(knob) = knob.as_mut().filter(|_| columns) {
+            knob.places[0] += &format!(" in P{}", same[0].0.body);
+            for setting in &mut knob.settings {
+                setting.splices.extend(realignment(text, &same[0].0, &setting.splices));
+            }
         }
         menu.knobs.extend(knob);
     }
@@ -197,7 +201,7 @@ fn realignment(text: &Text, written: &Written, splices: &[Splice]) -> Option<Spl
     (blanks > 0).then(|| Splice::new(end..end + blanks, " ".repeat(wanted)))
 }
 
-/// The gap before an access or a barrier, and the one after a wait or what a label follows.
+/// The gap before an access or a barrier, and the one after a wait, before a label or at the end.
 fn gaps_at<'a>(
     text: &'a Text,
     code: &[Instruction],
@@ -207,13 +211,24 @@ fn gaps_at<'a>(
     let own = |pc: usize| written.pcs.contains(&pc);
     let orders = |op: &Op| {
         op.access().is_some()
-            || matches!(op, Op::Barrier(_) | Op::Copy(_) | Op::ClusterArrive { .. })
+            || matches!(op, Op::Barrier(_) | Op::Copy(_) | Op::ClusterArrive { .. } | Op::Exit)
     };
     let tokens = written.tokens.clone();
     let gap = |passages: Vec<slots::Passage>, after: bool| -> (Gap, Inserter<'a>) {
         let (tokens, column) = (tokens.clone(), written.body);
+        let place = match columns {
+            true => format!(
+                "{} line {} in P{column}",
+                if after { "after" } else { "before" },
+                written.span.line
+            ),
+            false => text.place(tokens.start..tokens.end + 1, after, true),
+        };
         let insert = move |new: &str| match (columns, after) {
-            (true, _) => row(text, tokens.start, column, new, after).into_iter().collect(),
+            (true, _) => {
+                let rows = new.split("; ").map(|cell| row(text, tokens.start, column, cell, after));
+                rows.flatten().collect()
+            }
             (false, false) => {
                 vec![text.insert_before(text.tokens[tokens.start].offset, &format!("{new};"))]
             }
@@ -223,7 +238,11 @@ fn gaps_at<'a>(
         };
         let span = Span { line: written.span.line + u32::from(after), ..written.span };
         (
-            Gap { span, passages: passages.into_iter().map(|passage| (column, passage)).collect() },
+            Gap {
+                span,
+                place,
+                passages: passages.into_iter().map(|passage| (column, passage)).collect(),
+            },
             Box::new(insert),
         )
     };
@@ -235,16 +254,18 @@ fn gaps_at<'a>(
             false,
         ));
     }
-    let falls_to = |&pc: &usize| {
-        (!own(pc + 1) && slots::successors(code, pc).contains(&(pc + 1)))
-            .then_some((Some(pc), pc + 1))
-    };
-    let is_target = |pc: usize| {
-        code.iter().any(|i| matches!(i.op, Op::Branch { target, .. } if target as usize == pc))
-    };
-    let leaving = written.pcs.iter().filter_map(falls_to).collect_vec();
+    let next = written.pcs.last().map_or(0, |last| last + 1);
+    let is_labelled = code.iter().enumerate().any(|(pc, instruction)| {
+        !own(pc) && matches!(instruction.op, Op::Branch { target, .. } if target as usize == next)
+    });
     let completes = written.pcs.iter().any(|&pc| matches!(code[pc].op, Op::WaitGroup { .. }));
-    if completes || leaving.iter().any(|&(_, to)| is_target(to)) {
+    if completes || is_labelled || next == code.len() {
+        // A jump to the label leaves too, but passes over what is put ahead of the label.
+        let is_jump = |pc: usize| {
+            pc + 1 == next && matches!(code[pc].op, Op::Branch { test: None, .. } | Op::Exit)
+        };
+        let leaves = |&&pc: &&usize| !is_jump(pc) && slots::successors(code, pc).contains(&next);
+        let leaving = written.pcs.iter().filter(leaves).map(|&pc| (Some(pc), next)).collect();
         gaps.push(gap(leaving, true));
     }
     gaps

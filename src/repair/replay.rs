@@ -30,12 +30,15 @@ pub(super) struct Replay<'a> {
     pub editor: &'a Editor,
     pub model: Model,
     pub failed: &'a Counterexample,
-    version: &'a Version,
+    pub version: &'a Version,
     /// The instruction of each event that has one.
     pub spots: Vec<Option<Spot>>,
     /// The knobs that act on each spot.
     knobs_at: FxHashMap<Spot, Vec<usize>>,
     stretches: Vec<Stretch>,
+    pub relations: Relations<'a>,
+    /// The [flow](Replay::flow) of a fault that is no race.
+    pub interleaving: Option<Relation>,
 }
 
 /// The instructions on some way from `start`, or to it, that passes through no wall.
@@ -72,6 +75,7 @@ impl<'a> Replay<'a> {
             .iter()
             .enumerate()
             .flat_map(|(index, knob)| knob.spots.iter().map(move |&spot| (spot, index)));
+        let relations = Relations::new(&failed.witness.execution, model);
         let mut replay = Replay {
             editor,
             model,
@@ -80,7 +84,10 @@ impl<'a> Replay<'a> {
             spots: events.map(|(_, event)| event.site.map(|site| built.spot(site))).collect(),
             knobs_at: acting.into_group_map().into_iter().collect(),
             stretches: Vec::new(),
+            relations,
+            interleaving: None,
         };
+        replay.interleaving = (!failed.is_race()).then(|| replay.flow(&replay.relations));
         replay.stretches = replay.find_stretches();
         replay
     }
@@ -161,6 +168,13 @@ impl<'a> Replay<'a> {
     }
 
     pub fn survives(&self, version: &Version) -> bool {
+        // What needs no race and no reordering survives every order, scope and fence.
+        let is_order = |flow: &Relation| flow.pairs().all(|(a, b)| a != b);
+        if self.interleaving.as_ref().is_some_and(is_order)
+            && self.relations.races().next().is_none()
+        {
+            return true;
+        }
         let mut execution = self.failed.witness.execution.clone();
         for (event, spot) in execution.graph.node_weights_mut().zip(&self.spots) {
             let Some(spot) = spot.filter(|spot| self.knobs_at.contains_key(spot)) else { continue };
@@ -284,11 +298,11 @@ impl<'a> Replay<'a> {
             .closure()
     }
 
-    /// Whether two events are of different threads of one CTA.
-    pub fn are_neighbours(&self, a: EventId, b: EventId) -> bool {
+    /// Whether two events are of different threads within one scope.
+    pub fn are_within(&self, scope: Scope, a: EventId, b: EventId) -> bool {
         let graph = &self.failed.witness.execution.graph;
         graph[a].site.zip(graph[b].site).is_some_and(|(a, b)| a.thread != b.thread)
-            && graph[a].placement.common_scope(graph[b].placement) == Scope::Cta
+            && graph[a].placement.common_scope(graph[b].placement) <= scope
     }
 }
 

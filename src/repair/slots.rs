@@ -3,6 +3,7 @@
 //! An empty slot is a jump to the next instruction, so every version has the same indices.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use crate::program::{Body, Instruction, Op, Span};
 
@@ -12,6 +13,8 @@ pub(super) type Passage = (Option<usize>, usize);
 /// A place between two statements of the source.
 pub(super) struct Gap {
     pub span: Span,
+    /// Where it is, as in `before line 7`.
+    pub place: String,
     /// Where control crosses it, in each body that it lies in.
     pub passages: Vec<(usize, Passage)>,
 }
@@ -46,43 +49,71 @@ pub(super) fn empty_slot(pc: usize) -> Op {
     Op::Branch { test: None, target: pc as u32 + 1 }
 }
 
-/// Opens a slot on each of the passages. Gives the new index of each old instruction, and of each
-/// slot with the label that it was asked for under.
-pub(super) fn open(
-    body: &mut Body,
-    wanted: &[(Passage, usize, Span)],
-) -> (Vec<usize>, Vec<(usize, usize)>) {
+/// The passages of one gap, moved on to where they join. A barrier must be one instruction for all
+/// the threads that meet at it, whichever arm of an `if` they come from.
+pub(super) fn joined(code: &[Instruction], mut crossing: Vec<Passage>) -> Vec<Passage> {
+    loop {
+        let targets = crossing.iter().map(|passage| passage.1).sorted().dedup().collect_vec();
+        let can_advance = |&&pc: &&usize| {
+            let end = anchor(code, pc);
+            end != pc
+                && targets.iter().any(|&other| other > pc && anchor(code, other) == end)
+                && passages(code).all(|passage| passage.1 != pc || crossing.contains(&passage))
+                && successors(code, pc).all(|next| next > pc)
+        };
+        let Some(&pc) = targets.iter().find(can_advance) else { return crossing };
+        crossing.retain(|passage| passage.1 != pc);
+        crossing.extend(successors(code, pc).map(|next| (Some(pc), next)));
+    }
+}
+
+/// Room for some instructions on some passages.
+pub(super) struct Request {
+    pub label: usize,
+    pub span: Span,
+    pub slots: usize,
+    pub passages: Vec<Passage>,
+}
+
+/// Opens the slots. Gives the new index of each old instruction, and that of the last slot of each
+/// run with the label that it was asked for under.
+pub(super) fn open(body: &mut Body, requests: &[Request]) -> (Vec<usize>, Vec<(usize, usize)>) {
     let old = std::mem::take(&mut body.code);
-    let slots_on =
-        wanted.iter().map(|&(passage, label, span)| (passage, (label, span))).into_group_map();
-    let mut into = passages(&old).map(|passage| (passage.1, passage)).into_group_map();
-    let (mut moved, mut slots, mut entries) = (Vec::new(), Vec::new(), Vec::new());
+    let by_target = requests.iter().flat_map(|request| {
+        let sources = request.passages.iter().map(|&(from, to)| (to, from)).into_group_map();
+        sources.into_iter().map(move |(to, sources)| (to, (request, sources)))
+    });
+    let mut by_target = by_target.into_group_map();
+    let (mut moved, mut slots, mut entries) = (Vec::new(), Vec::new(), FxHashMap::default());
+    let jump = |target: usize| Op::Branch { test: None, target: target as u32 };
     for pc in 0..=old.len() {
-        // Passages with the same slots share a run of them. The one that falls through comes first.
-        let mut incoming = into.remove(&pc).unwrap_or_default();
-        incoming.sort_by_key(|&(from, _)| from != pc.checked_sub(1));
-        let runs = incoming.iter().map(|passage| slots_on.get(passage)).unique().collect_vec();
-        let mut exits = Vec::new();
-        for run in runs.iter().filter(|_| runs.iter().any(Option::is_some)) {
-            let sharing = incoming.iter().filter(|&passage| slots_on.get(passage) == *run);
-            entries.extend(
-                sharing.filter(|_| run.is_some()).map(|&passage| (passage, body.code.len())),
-            );
-            for &(label, span) in run.iter().copied().flatten() {
-                slots.push((label, body.code.len()));
-                body.code
-                    .push(Instruction { op: empty_slot(body.code.len()), origin: span.into() });
-            }
-            exits.push(body.code.len());
-            body.code.push(Instruction { op: Op::Exit, origin: Default::default() });
+        // Gaps nest, so one that lies on fewer of the ways here leads on to one that lies on more.
+        let mut runs = by_target.remove(&pc).unwrap_or_default();
+        runs.sort_by_key(|(_, sources)| sources.len());
+        // A jump for the way that falls through comes first, and each run ends in one.
+        let mut starts = vec![body.code.len() + usize::from(!runs.is_empty())];
+        runs.iter()
+            .for_each(|(request, _)| starts.push(starts[starts.len() - 1] + request.slots + 1));
+        let next = |first: usize, sources: &[Option<usize>]| {
+            let lies_on = |&run: &usize| sources.iter().all(|from| runs[run].1.contains(from));
+            starts[(first..runs.len()).find(lies_on).unwrap_or(runs.len())]
+        };
+        let mut push = |op, span: Span| body.code.push(Instruction { op, origin: span.into() });
+        if !runs.is_empty() {
+            push(jump(next(0, &[pc.checked_sub(1)])), Span::default());
         }
-        for exit in exits {
-            body.code[exit].op = Op::Branch { test: None, target: body.code.len() as u32 };
+        for (run, (request, sources)) in runs.iter().enumerate() {
+            let end = starts[run] + request.slots;
+            (starts[run]..end).for_each(|slot| push(empty_slot(slot), request.span));
+            push(jump(next(run + 1, sources)), Span::default());
+            slots.push((request.label, end - 1));
+            for &from in sources {
+                entries.entry((from, pc)).or_insert(starts[run]);
+            }
         }
         moved.push(body.code.len());
         body.code.extend(old.get(pc).cloned());
     }
-    let entries: rustc_hash::FxHashMap<Passage, usize> = entries.into_iter().collect();
     for (pc, &new) in moved[..old.len()].iter().enumerate() {
         if let Op::Branch { target, .. } = &mut body.code[new].op {
             let to = *target as usize;

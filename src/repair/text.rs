@@ -8,6 +8,9 @@ use super::knob::Splice;
 use crate::program::Span;
 use crate::syntax::cursor::{Kind, START, Token, Tokens};
 
+/// A longer statement is cut down when it is quoted.
+const QUOTED_CHARACTERS: usize = 32;
+
 pub(super) struct Text<'a> {
     pub all: &'a str,
     /// Without comments.
@@ -74,6 +77,29 @@ impl<'a> Text<'a> {
         (open..self.tokens.len()).find(closes).unwrap_or(self.tokens.len())
     }
 
+    /// Those of some tokens that are outside all brackets, and the brackets that open there.
+    pub fn outermost(&self, tokens: Range<usize>) -> impl Iterator<Item = usize> {
+        let next = |&at: &usize| Some(self.closing(at).max(at) + 1);
+        std::iter::successors(Some(tokens.start), next).take_while(move |&at| at < tokens.end)
+    }
+
+    /// The place next to a statement: by its line if it has that to itself, or else by its words.
+    pub fn place(&self, tokens: Range<usize>, after: bool, stands_alone: bool) -> String {
+        let line = |at: usize| self.tokens.get(at).map(|token| token.span.line);
+        let (side, edge) = if after { ("after", tokens.end - 1) } else { ("before", tokens.start) };
+        let number = self.tokens[edge].span.line;
+        let starts_line = line(tokens.start.wrapping_sub(1)) != line(tokens.start);
+        if stands_alone && starts_line && (!after || line(tokens.end) != line(edge)) {
+            return format!("{side} line {number}");
+        }
+        let code = self.slice(tokens).trim_end_matches(';').split_whitespace().join(" ");
+        let code = match code.char_indices().nth(QUOTED_CHARACTERS) {
+            Some((end, _)) => format!("{}…", code[..end].trim_end()),
+            None => code,
+        };
+        format!("{side} `{code}` in line {number}")
+    }
+
     /// The bytes of the line that holds `offset`, without its line end.
     pub fn line(&self, offset: usize) -> Range<usize> {
         let start =
@@ -94,7 +120,7 @@ impl<'a> Text<'a> {
         let line = self.line(offset);
         let indent = &self.all[line.start..offset];
         if indent.trim().is_empty() {
-            Splice::insert(offset, format!("{statement}{}{indent}", self.newline(offset)))
+            Splice::insert(line.start, format!("{indent}{statement}{}", self.newline(offset)))
         } else {
             Splice::insert(offset, format!("{statement} "))
         }
@@ -106,7 +132,10 @@ impl<'a> Text<'a> {
         let rest = self.all[bytes.end..last.end].trim();
         if rest.is_empty() || rest.starts_with("//") {
             let indent = self.all[first].chars().take_while(|c| c.is_whitespace()).join("");
-            Splice::insert(last.end, format!("{}{indent}{statement}", self.newline(bytes.end - 1)))
+            // At the start of the next line, so that it outlasts the removal of this one.
+            let newline = self.newline(bytes.end - 1);
+            let next = (last.end + newline.len()).min(self.all.len());
+            Splice::insert(next, format!("{indent}{statement}{newline}"))
         } else {
             Splice::insert(bytes.end, format!(" {statement}"))
         }

@@ -29,6 +29,7 @@ impl Fix<'_> {
         match self.repair.advice {
             Advice::Fix => ("fix", "faulty; the cheapest fix is:"),
             Advice::Weaken => ("weaken", "correct, and still correct with less:"),
+            Advice::Keep if self.repair.only_adds => ("keep", "correct, so nothing is added."),
             Advice::Keep => ("keep", "correct, and nothing cheaper was found."),
             Advice::Unstated => (
                 "unstated",
@@ -36,11 +37,11 @@ impl Fix<'_> {
             ),
             Advice::NoFix => (
                 "no-fix",
-                "faulty, and there is no fix of this kind: no fence, barrier, order or scope removes the fault. `warpfence explain` shows it.",
+                "faulty, and there is no fix of this kind: no fence, barrier, order or scope that can be edited removes the fault. `warpfence explain` shows it.",
             ),
             Advice::GaveUp => (
                 "gave-up",
-                "faulty, and no fix of this kind was found before the search for one reached its bounds.",
+                "faulty, and the search for a fix ended undecided: it reached a bound, or no edited text passed its check.",
             ),
             Advice::Undecided => ("undecided", "its search was cut short, so nothing is changed."),
         }
@@ -83,7 +84,8 @@ impl Fix<'_> {
             for other in others {
                 let cost =
                     cycles(other.cycles).map(|cycles| format!(", {cycles}")).unwrap_or_default();
-                lines.push(format!("Next best{cost}:"));
+                let adds = if best.weakens && !other.weakens { " that only adds" } else { "" };
+                lines.push(format!("Next best{adds}{cost}:"));
                 lines.extend(other.edits.iter().map(|edit| format!("  {edit}")));
             }
             if let Some(question) = program.condition.as_ref().filter(|_| repair.forbids_question) {
@@ -97,6 +99,9 @@ impl Fix<'_> {
             };
             lines
                 .push(format!("Checked in full under {}, for {scope} only.", options.model.name()));
+            lines.extend(best.needs_one_warp.then(|| {
+                "A block here is one warp. A larger one may need the barriers that this takes away.".into()
+            }));
             lines.extend((!repair.exhaustive).then(|| {
                 "Not every correct version was timed, so a cheaper one may exist.".into()
             }));
@@ -105,6 +110,9 @@ impl Fix<'_> {
                     .into(),
             );
         }
+        lines.extend((repair.advice == Advice::NoFix && repair.only_adds).then(|| {
+            "Only additions were tried. To take anything away, `fix` needs a condition or an assertion, and no --only-add.".into()
+        }));
         let painted = lines.iter().enumerate().map(|(index, line)| {
             let style = paint.style(match line.chars().next().filter(|_| diff.contains(&index)) {
                 Some('+') => AnsiColor::Green.on_default(),
@@ -117,7 +125,7 @@ impl Fix<'_> {
     }
 
     pub fn json(&self) -> Value {
-        let choice = |choice: &Choice| json!({"edits": choice.edits, "cycles": choice.cycles, "diff": self.diff(choice), "text": choice.text});
+        let choice = |choice: &Choice| json!({"edits": choice.edits, "cycles": choice.cycles, "weakens": choice.weakens, "diff": self.diff(choice), "text": choice.text});
         json!({
             "file": self.program.sources[0].path,
             "advice": self.advice().0,

@@ -1,13 +1,14 @@
 //! `fix`: what it finds, what it leaves alone, and that its edits mean what it searched.
 
+use std::cell::Cell;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use proptest::prelude::*;
 use warpfence::check::{self, Verdict};
 use warpfence::machine::{self, Profile};
-use warpfence::program::Program;
-use warpfence::repair::{self, Advice, Editor, Kind, Repair, Version};
+use warpfence::program::{FindingKind, Program};
+use warpfence::repair::{self, Advice, Editor, Kind, Knob, Repair, Version};
 use warpfence::strategy::{self, Behaviour, Feature, Shape};
 use warpfence::{search, syntax};
 
@@ -18,7 +19,7 @@ fn load(path: &str, text: &str) -> syntax::Parsed {
     syntax::load(path, text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}"))
 }
 
-fn fix(path: &str, text: &str) -> Repair {
+pub fn fix(path: &str, text: &str) -> Repair {
     let profile = Profile::h100();
     let options = check::Options { gpu: Some(&profile), ..Default::default() };
     repair::fix(&load(path, text), &Default::default(), &options).unwrap()
@@ -57,45 +58,56 @@ forall (P1:r0 == 42)
     )
 }
 
-/// Each faulty file under a folder has a fix that costs no more than the one written for it, or
-/// is named in `beyond` and gets none.
+fn passes(path: &str, text: &str) -> bool {
+    let report = check::check(&load(path, text).program, &Default::default()).unwrap();
+    report.verdict == Verdict::Passed && report.findings.iter().all(|finding| !finding.is_fault)
+}
+
+/// The text of the best choice, which passes `check`.
+pub fn best_text(path: &str, text: &str) -> String {
+    let repair = fix(path, text);
+    let best = repair.choices.first().unwrap_or_else(|| panic!("{:?}: {text}", repair.advice));
+    assert!(passes(path, &best.text), "{}", best.text);
+    best.text.clone()
+}
+
+/// Each faulty file under a folder gets a fix that passes, or a plain no. A `-bug` file's fix costs
+/// no more than the one written for it, and only those in `beyond` get none.
 fn assert_fixes(folder: &Path, beyond: &[&str]) {
+    let read = |path: &Path| (path.display().to_string(), std::fs::read_to_string(path).unwrap());
     let files = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
-    let mut wrong = Vec::new();
-    let mut faulty = 0;
-    for path in files.map(|entry| entry.unwrap().into_path()) {
-        let Some((stem, _)) = path.to_str().unwrap().split_once("-bug") else { continue };
-        let read =
-            |path: &Path| (path.display().to_string(), std::fs::read_to_string(path).unwrap());
+    let files = files.map(|entry| entry.unwrap().into_path());
+    let (mut wrong, mut paired) = (Vec::new(), 0);
+    for path in files.filter(|path| path.extension().is_some_and(|it| it == "litmus" || it == "cu"))
+    {
         let (name, text) = read(&path);
-        let repair = fix(&name, &text);
-        faulty += 1;
-        if beyond.contains(&path.file_stem().unwrap().to_str().unwrap()) {
-            wrong.extend(
-                (!repair.choices.is_empty())
-                    .then(|| format!("{name}: {:?}", repair.choices[0].edits)),
-            );
-            continue;
-        }
-        let Some(best) = repair.choices.first() else {
-            wrong.push(format!("{name}: {:?}", repair.advice));
-            continue;
+        let stem = name.split_once("-bug").map(|(stem, _)| stem);
+        let names_a_fault = |line: &str| {
+            line.contains("litmus: expect")
+                && FindingKind::ALL.iter().any(|kind| line.contains(kind.name()))
         };
-        let report = check::check(&load(&name, &best.text).program, &Default::default()).unwrap();
-        assert!(report.verdict == Verdict::Passed && report.findings.is_empty(), "{}", best.text);
-        // Its written fix also takes `volatile` off a declaration, which `fix` never edits.
-        if name.ends_with("neighbour-bug-volatile.litmus") {
+        if stem.is_none() && !text.lines().any(names_a_fault) {
             continue;
         }
-        let (name, text) =
-            read(&PathBuf::from(format!("{stem}-ok")).with_extension(path.extension().unwrap()));
-        let (ours, written) =
-            (best.cycles.map(|cycles| cycles.median), cycles(load(&name, &text).compiled()));
-        wrong.extend(
-            (ours > written).then(|| format!("{}: {ours:?} against {written:?}", path.display())),
-        );
+        let repair = fix(&name, &text);
+        let is_beyond = beyond.contains(&path.file_stem().unwrap().to_str().unwrap());
+        let is_right = match (repair.choices.first(), stem) {
+            (None, _) => repair.advice == Advice::NoFix && (is_beyond || stem.is_none()),
+            (Some(best), None) => passes(&name, &best.text),
+            (Some(best), Some(stem)) => {
+                let twin =
+                    PathBuf::from(format!("{stem}-ok")).with_extension(path.extension().unwrap());
+                let (twin, text) = read(&twin);
+                let written = cycles(load(&twin, &text).compiled());
+                let ours = best.cycles.map(|cycles| cycles.median);
+                !is_beyond && passes(&name, &best.text) && ours <= written
+            }
+        };
+        paired += usize::from(stem.is_some());
+        let best = repair.choices.first().map(|best| (best.cycles, &best.edits));
+        wrong.extend((!is_right).then(|| format!("{name}: {:?}, {best:?}", repair.advice)));
     }
-    assert!(faulty > 10 && wrong.is_empty(), "{wrong:#?}");
+    assert!(paired > 10 && wrong.is_empty(), "{wrong:#?}");
 }
 
 #[test]
@@ -107,18 +119,23 @@ fn the_catalogue_gets_fixes_no_dearer_than_the_written_ones() {
 #[ignore = "needs the shared suites and nvcc"]
 fn the_kernels_get_fixes_no_dearer_than_the_written_ones() {
     let folder = Path::new(&std::env::var("WARPFENCE_SHARED").unwrap()).join("suites/kernels");
-    assert_fixes(
-        &folder,
-        &[
-            "gridbar-reset-bug",
-            "ll-line-bug",
-            "lookback-bug",
-            "mbar-parity-bug",
-            "optimiser-bug",
-            "tail-barrier-bug",
-            "warp-volatile-bug",
-        ],
-    );
+    let logic_errors = ["gridbar-reset-bug", "lookback-bug", "mbar-parity-bug", "optimiser-bug"];
+    let need_other_statements = ["ll-line-bug", "tail-barrier-bug", "warp-volatile-bug"];
+    assert_fixes(&folder, &[&logic_errors[..], &need_other_statements].concat());
+}
+
+/// The card's figures are in `docs/fix.md`.
+#[test]
+#[ignore = "needs nvcc"]
+fn the_machine_orders_fixes_as_an_h100_does() {
+    let time = |name: &str, side: &str| {
+        let path = format!("{}/tests/fixes/{name}.{side}.cu", env!("CARGO_MANIFEST_DIR"));
+        cycles(load(&path, &std::fs::read_to_string(&path).unwrap()).compiled()).unwrap()
+    };
+    for name in ["counter", "dekker", "message-block", "message-grid", "scan", "tree"] {
+        assert!(time(name, "after") < time(name, "before"), "{name}");
+    }
+    assert!(time("last-block", "after") > time("last-block", "before"));
 }
 
 #[test]
@@ -127,6 +144,7 @@ fn system_fences_within_a_block_come_down_to_block_scope() {
     let best = &repair.choices[0];
     assert_eq!(repair.advice, Advice::Weaken);
     assert!(!best.text.contains("system") && !best.text.contains("scope_device"), "{}", best.text);
+    assert!(best.text.contains("_block") && !best.text.contains("__syncthreads"), "{}", best.text);
     assert!(best.cycles.unwrap().median * 2 < repair.before.unwrap().median);
 }
 
@@ -198,38 +216,72 @@ fn an_edit_means_the_same_as_text_and_as_instructions() {
     result.unwrap();
 }
 
-/// Every version that could differ in its verdict: across blocks, no fence at a thread's start
-/// and no access of block scope orders anything.
-fn every_version(editor: &Editor) -> Vec<Version> {
-    const FIRST_ROW: u32 = 4;
-    let settings = editor.knobs().iter().map(|knob| {
-        let idle = knob.kind == Kind::Placement || knob.is_gap() && knob.span.line == FIRST_ROW;
-        let useful = |&index: &u8| {
-            index == 0 || !idle && !knob.settings[usize::from(index)].name.contains(".cta")
-        };
-        (0..knob.settings.len() as u8).filter(useful).collect_vec()
+const MOST_CANDIDATES: usize = 6000;
+
+fn is_new_barrier(knob: &Knob) -> bool {
+    knob.kind == Kind::Barrier && knob.is_gap()
+}
+
+/// Every version with at most one new barrier, unless there are more than `most`.
+fn every_version(editor: &Editor, most: usize) -> Option<Vec<Version>> {
+    let knobs = editor.knobs();
+    let settings = |knob: &Knob| match knob.kind == Kind::Placement || is_new_barrier(knob) {
+        true => 0..1,
+        false => 0..knob.settings.len() as u8,
+    };
+    let barriers = knobs.iter().positions(is_new_barrier).collect_vec();
+    let versions = knobs.iter().map(settings).multi_cartesian_product().map(Version);
+    let versions = versions.flat_map(|version| {
+        barriers.iter().map(|&knob| version.with(knob, 1)).chain([version.clone()]).collect_vec()
     });
-    settings.multi_cartesian_product().map(Version).collect()
+    Some(versions.take(most + 1).collect_vec()).filter(|versions| versions.len() <= most)
+}
+
+fn is_correct(program: &Program) -> bool {
+    let found = search::explore(program, &Default::default()).unwrap();
+    found.is_complete() && found.findings.is_empty() && found.witness.is_none()
+}
+
+/// The cycles of the cheapest correct candidate, by searching each and timing its text. A barrier
+/// is a candidate only where it is needed, and not in a correct test that has none.
+fn least_cycles(text: &str) -> Option<u64> {
+    let editor = Editor::new(&load("test.litmus", text).program);
+    let mut correct = every_version(&editor, MOST_CANDIDATES)?;
+    correct.retain(|version| is_correct(&editor.program(version)));
+    let has_barrier =
+        editor.knobs().iter().any(|knob| knob.kind == Kind::Barrier && !knob.is_gap());
+    let takes_barriers = has_barrier || !correct.contains(&editor.original());
+    let is_candidate = |version: &&Version| {
+        let mut added = version.edits().filter(|&(knob, _)| is_new_barrier(&editor.knobs()[knob]));
+        added.all(|(knob, _)| takes_barriers && !correct.contains(&version.with(knob, 0)))
+    };
+    let texts = correct.iter().filter(is_candidate).map(|version| editor.text(version));
+    texts.filter_map(|text| cycles(load("test.litmus", &text).compiled())).min()
 }
 
 #[test]
 fn the_fix_is_the_cheapest_of_all_candidates() {
-    let shape = Shape { threads: 2..=2, accesses: 4..=4, locations: 2, features: Vec::new() };
-    let apart = strategy::cycles(shape)
-        .no_shrink()
-        .prop_filter("two blocks", |test| test.threads[1].seat.cta == 1);
-    let result = runner(6).run(&apart, |test| {
-        let program = test.program().unwrap();
-        let editor = Editor::new(&program);
-        let correct = every_version(&editor).into_iter().filter(|version| {
-            let found = behaviour(&editor.program(version));
-            !found.races && !found.witnesses(&program)
-        });
-        let least = correct.map(|version| cycles(&editor.program(&version))).min().unwrap();
-        let repair = fix("test.litmus", &test.to_string());
-        let found = repair.choices.first().map_or(repair.before, |best| best.cycles);
-        prop_assert_eq!(found.map(|cycles| cycles.median), least);
+    let cases = std::env::var("PROPTEST_CASES").map_or(40, |cases| cases.parse().unwrap());
+    let shape = Shape { threads: 2..=3, accesses: 3..=4, locations: 2, ..Shape::default() };
+    let tests = prop_oneof![strategy::cycles(shape.clone()), strategy::random(shape)];
+    let tests = (tests, any::<bool>()).prop_filter_map("too many candidates", |(test, cuda)| {
+        let text = test.in_cuda().filter(|_| cuda).unwrap_or(test.to_string());
+        every_version(&Editor::new(&load("test.litmus", &text).program), MOST_CANDIDATES)
+            .map(|_| text)
+    });
+    let compared = Cell::new(0);
+    let result = runner(cases).run(&tests.no_shrink(), |text| {
+        let Some(least) = least_cycles(&text) else { return Ok(()) };
+        let repair = fix("test.litmus", &text);
+        let best = repair.choices.first();
+        let fixed = load("test.litmus", best.map_or(&text, |best| &best.text));
+        prop_assert!(is_correct(&fixed.program), "{repair:?}");
+        // It is less only where several new barriers beat one.
+        let found = cycles(fixed.compiled());
+        prop_assert!(found.is_some_and(|found| found <= least), "{found:?} for {least}: {best:?}");
+        compared.set(compared.get() + 1);
         Ok(())
     });
     result.unwrap();
+    assert!(compared.get() >= cases / 2);
 }

@@ -27,6 +27,7 @@ fn shared(path: &str) -> std::path::PathBuf {
 mod check;
 mod cli;
 mod docs;
+mod edits;
 mod explain;
 mod kernels;
 mod limits;

@@ -40,6 +40,11 @@ pub(super) fn explain(
         }
         None => format!("the model `sc` forbids that: {}", rule(axiom)),
     });
+    if chain.steps.iter().any(|step| step.ends_with(FENCE_ORDER)) {
+        chain
+            .steps
+            .push("every other order of those fences was searched too, and is ruled out".into());
+    }
     Explanation {
         steps: chain.steps.iter().map(|step| sentence(step)).collect(),
         diagram: chain.sketch.finish(model),

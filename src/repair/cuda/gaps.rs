@@ -47,10 +47,10 @@ pub(super) fn find<'a>(
                 leaving.extend((before.is_some() && after != before).then_some((body, (from, to))));
             }
         }
-        gaps.push(gap(text, statement, entering, false));
+        gaps.push(gap(text, statement, joined(program, entering), false));
         let jumps = |at: usize| matches!(text.word(at), "return" | "break" | "continue" | "goto");
         if statement.last && !statement.tokens.clone().any(jumps) {
-            gaps.push(gap(text, statement, leaving, true));
+            gaps.push(gap(text, statement, joined(program, leaving), true));
         }
     }
     // A gap that needs no new braces is the better of two alike.
@@ -58,6 +58,15 @@ pub(super) fn find<'a>(
         .sorted_by_key(|(_, _, braced)| !braced)
         .map(|(gap, insert, _)| (gap, insert))
         .collect()
+}
+
+fn joined(program: &Program, passages: Vec<(usize, Passage)>) -> Vec<(usize, Passage)> {
+    let by_body = passages.into_iter().into_group_map().into_iter().sorted();
+    let joined = by_body.flat_map(|(body, passages)| {
+        let passages = slots::joined(&program.bodies[body].code, passages);
+        passages.into_iter().sorted().map(move |passage| (body, passage))
+    });
+    joined.collect()
 }
 
 fn gap<'a>(
@@ -87,5 +96,5 @@ fn gap<'a>(
     };
     let beside = text.tokens[if after { tokens.end - 1 } else { tokens.start }].span;
     let span = Span { line: beside.line + u32::from(after && braced), ..beside };
-    (Gap { span, passages }, Box::new(insert), braced)
+    (Gap { span, place: text.place(tokens, after, braced), passages }, Box::new(insert), braced)
 }

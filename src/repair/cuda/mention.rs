@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
+use super::{intrinsic, scopes};
 use crate::program::{Barrier, Op, Order, WarpOp};
 use crate::repair::ptx;
 use crate::repair::text::Text;
@@ -12,6 +15,8 @@ pub(super) enum What {
     /// A whole statement that is one fence or barrier.
     Fence,
     Barrier,
+    /// The `sync` of a cooperative group, which may be a barrier or much more.
+    GroupSync,
     /// The name of `atomicAdd` or its like.
     Intrinsic,
     /// The bytes of an opcode in an `asm` string.
@@ -20,6 +25,8 @@ pub(super) enum What {
     Order,
     /// The `)` of a call on a `cuda::atomic` that gives no order.
     NoOrder,
+    /// A `cuda::atomic` that an operator uses, with the member that does the same.
+    Operator(&'static str),
     /// `__cluster_barrier_arrive`, relaxed or not.
     Arrival,
 }
@@ -28,15 +35,6 @@ pub(super) enum What {
 pub(super) struct Mention {
     pub tokens: Range<usize>,
     pub what: What,
-}
-
-const INTRINSICS: [&str; 11] =
-    ["Add", "Sub", "Exch", "CAS", "Min", "Max", "And", "Or", "Xor", "Inc", "Dec"];
-
-/// The name of an atomic function without its scope.
-pub(super) fn intrinsic(word: &str) -> Option<&str> {
-    let name = word.strip_suffix("_block").or(word.strip_suffix("_system")).unwrap_or(word);
-    INTRINSICS.contains(&name.strip_prefix("atomic")?).then_some(name)
 }
 
 /// The first token of a name that may have namespaces before it.
@@ -63,11 +61,16 @@ pub(super) fn find(text: &Text) -> Vec<Mention> {
                 at = call().end;
             }
             "__syncthreads" | "__syncwarp" if is_call => add(call(), What::Barrier),
+            "sync" if is_call && text.word(at.wrapping_sub(1)) == "." && at > 3 => {
+                let group = at - 2 - 2 * usize::from(text.word(at - 3) == "(");
+                add(qualified_start(text, group)..call().end, What::GroupSync)
+            }
+            "sync" if is_call => add(call(), What::GroupSync),
             "__cluster_barrier_arrive" | "__cluster_barrier_arrive_relaxed" => {
                 add(at..at + 1, What::Arrival)
             }
             "asm" | "__asm__" => found.extend(inline(text, at)),
-            _ if is_call && intrinsic(word).is_some() => add(at..at + 1, What::Intrinsic),
+            _ if is_call && intrinsic::named(word).is_some() => add(at..at + 1, What::Intrinsic),
             _ if word.starts_with("memory_order_") => {
                 let second = (at + 2..text.tokens.len())
                     .find(|&next| text.word(next + 1) != "::" && text.word(next) != "::");
@@ -90,8 +93,36 @@ pub(super) fn find(text: &Text) -> Vec<Mention> {
         }
         at += 1;
     }
+    let atomics = scopes::declarations(text, &found).into_iter().flat_map(|(_, it)| it.names);
+    let atomics: FxHashSet<&str> = atomics.collect();
+    let named = (0..text.tokens.len()).filter(|&at| atomics.contains(text.word(at)));
+    found.extend(named.filter_map(|at| operator(text, at)));
     found.retain(|mention| mention.tokens.end <= text.tokens.len());
+    found.sort_by_key(|mention| mention.tokens.start);
     found
+}
+
+/// The use of the atomic that a token names, if that is a load, or a statement that changes it.
+fn operator(text: &Text, name: usize) -> Option<Mention> {
+    let end = text.outermost(name + 1..text.tokens.len()).find(|&at| text.word(at) != "[")?;
+    let path = (0..name).rev().step_by(2).take_while(|&at| matches!(text.word(at), "." | "->"));
+    let before = text.word(path.last().map_or(name, |dot| dot.wrapping_sub(1)).wrapping_sub(1));
+    let member = match text.word(end) {
+        _ if matches!(before, "*" | "&" | "++" | "--") => return None,
+        "." | "->" | "(" | "{" | "::" => return None,
+        _ if text.tokens[end].kind == Kind::Word => return None,
+        "=" => "store",
+        "++" | "+=" => "fetch_add",
+        "--" | "-=" => "fetch_sub",
+        "&=" => "fetch_and",
+        "|=" => "fetch_or",
+        "^=" => "fetch_xor",
+        _ => "load",
+    };
+    // An operator gives the new value and a member the old, so the value must go unused.
+    let is_statement = matches!(before, ";" | "{" | "}" | ")" | "else");
+    (member == "load" || is_statement)
+        .then_some(Mention { tokens: name..end, what: What::Operator(member) })
 }
 
 fn is_method(word: &str) -> bool {
@@ -149,7 +180,13 @@ impl Mention {
             (What::Intrinsic, Op::Atomic { .. }) | (What::Arrival, Op::ClusterArrive { .. }) => {
                 true
             }
-            (What::Order | What::NoOrder, Op::Fence { order, .. }) => *order == Order::Sc,
+            (What::GroupSync, _) => true,
+            (What::Order | What::NoOrder | What::Operator(_), Op::Fence { order, .. }) => {
+                *order == Order::Sc
+            }
+            (What::Operator("load"), Op::Load { .. })
+            | (What::Operator("store"), Op::Store { .. }) => strong,
+            (What::Operator(member), Op::Atomic { .. }) => member.starts_with("fetch"),
             (
                 What::Order | What::NoOrder,
                 Op::Load { .. } | Op::Store { .. } | Op::Atomic { .. },

@@ -4,23 +4,27 @@
 //! give a false one, since the edited text is compiled and checked.
 
 mod gaps;
+mod intrinsic;
+mod lines;
 mod mention;
 mod outline;
 mod plain;
 mod scopes;
+mod volatile;
 
 use std::ops::Range;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+pub(super) use self::lines::by_statement;
 use self::mention::{Mention, What};
 use self::outline::Outline;
 use super::knob::{Effect, Kind, Knob, Setting, Splice, Spot};
 use super::menu::Menu;
 use super::ptx;
 use super::text::Text;
-use crate::program::{Dialect, Op, Order, Origin, Scope, Span};
+use crate::program::{Dialect, Op, Operand, Order, Origin, Scope, Span};
 
 struct Reader<'a> {
     text: &'a Text<'a>,
@@ -54,7 +58,11 @@ fn spell(op: &Op, library: bool) -> Option<String> {
             )
         }
         Op::Barrier(_) => "__syncthreads()".into(),
+        Op::Warp { mask: Operand::Constant(lanes), .. } if lanes < u32::MAX.into() => {
+            format!("__syncwarp({lanes:#x})")
+        }
         Op::Warp { .. } => "__syncwarp()".into(),
+        Op::ClusterWait => "__cluster_barrier_arrive(); __cluster_barrier_wait()".into(),
         _ => format!("asm volatile(\"{};\" ::: \"memory\")", ptx::spell(op)?),
     })
 }
@@ -90,7 +98,14 @@ impl Reader<'_> {
                 tokens.start..tokens.clone().map(|at| self.text.closing(at) + 1).max()?
             }
             Some(statement) => statement.tokens.clone(),
-            None => self.text.tokens_of_line(span.line),
+            None if span.column == 0 => self.text.tokens_of_line(span.line),
+            // The head of an `if` or a loop, without a body that shares its line.
+            None => {
+                let (start, line) =
+                    (self.text.token_at(span)?, self.text.tokens_of_line(span.line));
+                let starts = self.outline.statements.iter().map(|statement| statement.tokens.start);
+                start..starts.filter(|&later| later > start).fold(line.end, usize::min)
+            }
         };
         Some(self.outline.expanded(self.text, tokens))
     }
@@ -117,6 +132,7 @@ impl Reader<'_> {
 
     fn knobs(&self) -> Vec<Knob> {
         let (mut mentioned, mut plain, mut library) = (Vec::new(), Vec::new(), Vec::new());
+        let mut volatile = Vec::new();
         // Where one statement has several suspects, its instructions take them in turn.
         let mut turns = FxHashMap::<(Vec<usize>, &[Span]), usize>::default();
         for (body, code) in self.menu.program.bodies.iter().map(|body| &body.code).enumerate() {
@@ -134,8 +150,9 @@ impl Reader<'_> {
                         || mention.is_some_and(|m| self.mentions[m].what == What::Fence),
                 );
                 mentioned.extend(mention.map(|mention| (mention, spot)));
-                let of_library = mention
-                    .is_none_or(|m| matches!(self.mentions[m].what, What::Order | What::NoOrder));
+                let of_library = mention.is_none_or(|m| {
+                    matches!(self.mentions[m].what, What::Order | What::NoOrder | What::Operator(_))
+                });
                 match *op {
                     Op::Load { access, .. } | Op::Store { access, .. }
                         if matches!(access.order, Order::Weak | Order::Volatile) =>
@@ -144,6 +161,9 @@ impl Reader<'_> {
                             .plain_at(origin.span, op)
                             .filter(|_| mention.is_none() && !access.non_coherent);
                         plain.extend(written.map(|written| (written, spot)));
+                        if access.order == Order::Volatile && mention.is_none() {
+                            volatile.extend(self.region(origin.span).map(|region| (spot, region)));
+                        }
                     }
                     Op::Load { access, .. }
                     | Op::Store { access, .. }
@@ -169,6 +189,8 @@ impl Reader<'_> {
             .filter_map(|(index, spots)| self.knob(&self.mentions[index], spots))
             .collect_vec();
         knobs.extend(self.scope_knobs(&library));
+        // These come first, as an access that is rewritten keeps its new order whatever they say.
+        knobs.extend(self.volatile_knobs(&volatile));
         let same = plain
             .iter()
             .into_group_map_by(|(written, _)| (written.lvalue.start, written.lvalue.end));
@@ -190,7 +212,10 @@ impl Reader<'_> {
             (What::Opcode(bytes), _) => {
                 return ptx::qualifiers(text, self.menu, bytes.clone(), span, spots);
             }
-            (What::Fence | What::Barrier, _) => {
+            (What::Fence | What::Barrier | What::GroupSync, _) => {
+                if spots.iter().any(|&spot| self.menu.alternatives(spot).is_none()) {
+                    return None;
+                }
                 let (kind, others) = self.menu.alternatives(spots[0])?;
                 let others = others.into_iter().filter_map(|op| {
                     Some(renamed(spell(&op, self.has_library())?, Effect::Put(Some(op))))
@@ -215,21 +240,11 @@ impl Reader<'_> {
                 (Kind::Arrival, order(relaxed), vec![renamed(other, order(!relaxed))])
             }
             (What::Intrinsic, Some((_, access))) => {
-                let name = mention::intrinsic(written)?;
-                let scoped = |scope: Scope| {
-                    renamed(
-                        format!("{name}{}", ["_block", "", "", "_system"][scope as usize]),
-                        Effect::Qualify(None, Some(scope)),
-                    )
-                };
-                (
-                    Kind::Access,
-                    Effect::Qualify(None, Some(access.scope)),
-                    self.library_scopes().into_iter().map(scoped).collect(),
-                )
+                let own = Effect::Qualify(Some(access.order), Some(access.scope));
+                (Kind::Access, own, self.intrinsic_settings(mention.tokens.start, op)?)
             }
-            (What::Order | What::NoOrder, Some((_, access))) => {
-                return Some(self.order_knob(mention, spots, access.order));
+            (What::Order | What::NoOrder | What::Operator(_), Some((_, access))) => {
+                return self.order_knob(mention, spots, access.order);
             }
             _ => return None,
         };
@@ -237,7 +252,7 @@ impl Reader<'_> {
         Some(Knob::new(kind, span, spots, [own].into_iter().chain(others)))
     }
 
-    fn order_knob(&self, mention: &Mention, spots: Vec<Spot>, order: Order) -> Knob {
+    fn order_knob(&self, mention: &Mention, spots: Vec<Spot>, order: Order) -> Option<Knob> {
         let (text, Range { start, end }) = (self.text, mention.tokens.clone());
         let fenced = spots.iter().any(|&spot| matches!(self.menu.op(spot), Op::Fence { .. }));
         let name = |order: Order| format!("memory_order_{}", order.cuda_name());
@@ -251,6 +266,7 @@ impl Reader<'_> {
                     vec![word(start, order), word(end - 1, on_failure)]
                 }
                 What::Order => vec![word(start, order)],
+                What::Operator(member) => self.as_member(end, member, &name(order))?,
                 _ => {
                     let comma = if text.word(start - 1) == "(" { "" } else { ", " };
                     vec![Splice::insert(
@@ -259,9 +275,30 @@ impl Reader<'_> {
                     )]
                 }
             };
-            Setting::new(name(order), Effect::Qualify(Some(order), None), splices)
+            Some(Setting::new(name(order), Effect::Qualify(Some(order), None), splices))
         });
-        Knob::new(Kind::Access, text.tokens[start].span, spots, settings.collect_vec())
+        Some(Knob::new(
+            Kind::Access,
+            text.tokens[start].span,
+            spots,
+            settings.collect::<Option<Vec<_>>>()?,
+        ))
+    }
+
+    /// Turns the operator at a token, which follows an atomic, into a member call with an order.
+    fn as_member(&self, operator: usize, member: &str, order: &str) -> Option<Vec<Splice>> {
+        let text = self.text;
+        let object_end = text.bytes(operator - 1..operator).end;
+        if member == "load" {
+            return Some(vec![Splice::insert(object_end, format!(".load(cuda::{order})"))]);
+        }
+        let ends = |&at: &usize| matches!(text.word(at), ";" | ")");
+        let end = text.outermost(operator + 1..text.tokens.len()).find(ends)?;
+        let step = if end == operator + 1 { "1" } else { "" };
+        Some(vec![
+            Splice::new(object_end..text.tokens[operator + 1].offset, format!(".{member}({step}")),
+            Splice::new(text.bytes(end..end + 1), format!(", cuda::{order}){}", text.word(end))),
+        ])
     }
 
     /// Takes a call out. Where it is the bare body of an `if` or a loop, empty braces stay.

@@ -18,16 +18,8 @@ pub(super) struct Plain {
     value: Option<Range<usize>>,
 }
 
-/// The first of some tokens that is outside all brackets and passes a test.
-fn outermost(text: &Text, tokens: Range<usize>, test: impl Fn(usize) -> bool) -> Option<usize> {
-    let next = |&at: &usize| Some(text.closing(at).max(at) + 1);
-    std::iter::successors(Some(tokens.start), next)
-        .take_while(|&at| at < tokens.end)
-        .find(|&at| test(at))
-}
-
 /// The end of the lvalue that starts at a token: stars and casts, a name, members and indices.
-fn lvalue_end(text: &Text, start: usize) -> Option<usize> {
+pub(super) fn lvalue_end(text: &Text, start: usize) -> Option<usize> {
     let mut at = start;
     while text.word(at) == "*"
         || at > start && text.word(at) == "(" && text.word(text.closing(at) - 1) == "*"
@@ -53,7 +45,7 @@ fn lvalue_end(text: &Text, start: usize) -> Option<usize> {
 }
 
 fn assignment(text: &Text, tokens: Range<usize>) -> Option<Plain> {
-    let equals = outermost(text, tokens.clone(), |at| text.word(at) == "=")?;
+    let equals = text.outermost(tokens.clone()).find(|&at| text.word(at) == "=")?;
     let plain = Plain { lvalue: tokens.start..equals, value: Some(equals + 1..tokens.end) };
     (lvalue_end(text, tokens.start) == Some(equals)).then_some(plain)
 }
@@ -75,9 +67,10 @@ impl Reader<'_> {
             let first = match text.word(tokens.start) {
                 _ if is_store => return assignment(text, tokens.start..tokens.end - 1),
                 "while" | "if" => tokens.start + 2,
-                "do" => outermost(text, tokens, |at| text.word(at) == "while")? + 2,
+                "do" => text.outermost(tokens).find(|&at| text.word(at) == "while")? + 2,
                 _ => {
-                    let value = outermost(text, tokens.clone(), |at| text.word(at) == "=")? + 1;
+                    let value =
+                        text.outermost(tokens.clone()).find(|&at| text.word(at) == "=")? + 1;
                     Some(value).filter(|&value| lvalue_end(text, value) == Some(tokens.end - 1))?
                 }
             };
@@ -92,6 +85,16 @@ impl Reader<'_> {
         is_read.then_some(Plain { lvalue: start..end, value: None })
     }
 
+    /// The order and the scope as the end of a call. A `.cu` file gets the compiler's own
+    /// functions, which need no header; in a litmus test the scope is in the `atomic_ref`.
+    pub(super) fn closing_arguments(&self, order: Order, scope: Scope) -> Option<String> {
+        let (order, scope) = (order.name(), scope.cuda_name()?);
+        Some(match self.exact {
+            true => format!("cuda::memory_order_{order})"),
+            false => format!("__NV_ATOMIC_{order}, __NV_THREAD_SCOPE_{scope})").to_uppercase(),
+        })
+    }
+
     pub(super) fn plain_knob(&self, plain: &Plain, spots: Vec<Spot>) -> Option<Knob> {
         let (text, op) = (self.text, self.menu.op(spots[0]));
         let (_, access) = op.access()?;
@@ -99,17 +102,11 @@ impl Reader<'_> {
         let volatile = if access.order == Order::Volatile { "volatile " } else { "" };
         let lvalue = text.bytes(plain.lvalue.clone());
         let atomic = |(&order, scope): (&Order, Scope)| {
-            let (order_word, scope_word) = (order.name(), scope.cuda_name()?);
             let verb = if plain.value.is_some() { "store" } else { "load" };
-            let [opening, middle, closing] = if self.exact {
-                let opening =
-                    format!("cuda::atomic_ref<{volatile}{ty}, cuda::thread_scope_{scope_word}>(");
-                [opening, format!(").{verb}("), format!("cuda::memory_order_{order_word})")]
-            } else {
-                // The compiler's own functions need no header.
-                let closing = format!("__NV_ATOMIC_{order_word}, __NV_THREAD_SCOPE_{scope_word})")
-                    .to_uppercase();
-                [format!("__nv_atomic_{verb}_n(({ty} *)&"), ", ".into(), closing]
+            let closing = self.closing_arguments(order, scope)?;
+            let (opening, middle) = match self.exact {
+                true => (reference(&format!("{volatile}{ty}"), scope)?, format!(").{verb}(")),
+                false => (format!("__nv_atomic_{verb}_n(({ty} *)&"), ", ".into()),
             };
             let mut splices = vec![Splice::insert(lvalue.start, opening)];
             splices.extend(match plain.value.clone().map(|value| text.bytes(value)) {
@@ -119,8 +116,7 @@ impl Reader<'_> {
                 ],
                 None => vec![Splice::insert(lvalue.end, middle + &closing)],
             });
-            let name = format!("an atomic {verb} ({order_word}, {scope_word} scope)");
-            Some(Setting::new(name, Effect::Qualify(Some(order), Some(scope)), splices))
+            atomic_setting(verb, order, scope, splices)
         };
         let name = format!(
             "the {} access to `{}`",
@@ -136,8 +132,24 @@ impl Reader<'_> {
     }
 }
 
+/// A `cuda::atomic_ref`, up to the `(` before what it refers to.
+pub(super) fn reference(ty: &str, scope: Scope) -> Option<String> {
+    Some(format!("cuda::atomic_ref<{ty}, cuda::thread_scope_{}>(", scope.cuda_name()?))
+}
+
+/// The setting that rewrites an access as a call that takes an order.
+pub(super) fn atomic_setting(
+    verb: &str,
+    order: Order,
+    scope: Scope,
+    splices: Vec<Splice>,
+) -> Option<Setting> {
+    let name = format!("an atomic {verb} ({}, {} scope)", order.name(), scope.cuda_name()?);
+    Some(Setting::new(name, Effect::Qualify(Some(order), Some(scope)), splices))
+}
+
 /// The types that atomics come in.
-fn c_type(ty: Type) -> Option<&'static str> {
+pub(super) fn c_type(ty: Type) -> Option<&'static str> {
     Some(match ty {
         Type::S32 => "int",
         Type::U32 => "unsigned",

@@ -11,23 +11,57 @@ use crate::repair::knob::{Effect, Kind, Knob, Setting, Splice, Spot};
 use crate::repair::text::Text;
 use crate::syntax::cursor;
 
-/// A `thread_scope` argument, or the `>` of a type that leaves it out.
-struct Declaration<'a> {
-    token: usize,
-    scope: Scope,
-    /// The variables and type names that it gives the scope to.
-    names: Vec<&'a str>,
+/// A word of a type, with the variables and type names that it bears on.
+pub(super) struct Declaration<'a> {
+    pub token: usize,
+    pub names: Vec<&'a str>,
 }
 
-/// The words from a token up to the end of its declaration.
-fn declared_after<'a>(text: &Text<'a>, token: usize) -> Vec<&'a str> {
-    let rest = text.tokens[token + 1..]
-        .iter()
-        .take_while(|t| !matches!(t.text, ";" | "(" | ")" | "{" | "="));
-    rest.filter(|token| token.kind == cursor::Kind::Word).map(|token| token.text).collect()
+impl Declaration<'_> {
+    fn is_within(&self, region: &[Range<usize>]) -> bool {
+        region.iter().any(|tokens| tokens.contains(&self.token))
+    }
+
+    fn first_use(&self, text: &Text, region: &[Range<usize>]) -> Option<usize> {
+        region.iter().cloned().flatten().position(|at| self.names.contains(&text.word(at)))
+    }
+
+    pub fn bears_on(&self, text: &Text, region: &[Range<usize>]) -> bool {
+        self.is_within(region) || self.first_use(text, region).is_some()
+    }
 }
 
-fn declarations<'a>(text: &Text<'a>, mentions: &[Mention]) -> Vec<Declaration<'a>> {
+/// The declaration that an access in some tokens most likely uses.
+pub(super) fn owner<'d, 'a>(
+    text: &Text,
+    declarations: impl Iterator<Item = &'d Declaration<'a>>,
+    region: &[Range<usize>],
+) -> Option<&'d Declaration<'a>> {
+    declarations.max_by_key(|it| {
+        let named = it.first_use(text, region).map(std::cmp::Reverse);
+        (it.is_within(region), named, it.token < region[0].start)
+    })
+}
+
+/// The names that are declared with the type that holds a token.
+pub(super) fn declared_after<'a>(text: &Text<'a>, token: usize) -> Vec<&'a str> {
+    let rest = || text.outermost(token + 1..text.tokens.len());
+    let declarators =
+        rest().take_while(|&at| !matches!(text.word(at), ";" | "(" | ")" | "{" | "="));
+    let names = declarators.filter(|&at| {
+        text.tokens[at].kind == cursor::Kind::Word
+            && matches!(text.word(at + 1), "," | ";" | "(" | ")" | "{" | "=" | "[")
+    });
+    // In a list of parameters, each has a type of its own.
+    let end = rest().map(|at| text.word(at)).find(|word| matches!(*word, ";" | ")" | "{"));
+    names.map(|at| text.word(at)).take(if end == Some(")") { 1 } else { usize::MAX }).collect()
+}
+
+/// Each `thread_scope` argument, and each `>` of a type that leaves it out.
+pub(super) fn declarations<'a>(
+    text: &Text<'a>,
+    mentions: &[Mention],
+) -> Vec<(Scope, Declaration<'a>)> {
     let in_fence =
         |at: usize| mentions.iter().any(|m| m.what == What::Fence && m.tokens.contains(&at));
     let declaration = |at: usize| {
@@ -52,10 +86,13 @@ fn declarations<'a>(text: &Text<'a>, mentions: &[Mention]) -> Vec<Declaration<'a
         // A type name passes the scope on to what it declares.
         let uses = (token..text.tokens.len()).filter(|&at| names.contains(&text.word(at)));
         let passed = uses
-            .filter(|&at| text.word(at + 1) != ".")
+            .filter(|&at| {
+                let declared = at + 1 + usize::from(matches!(text.word(at + 1), "&" | "*"));
+                text.tokens.get(declared).is_some_and(|it| it.kind == cursor::Kind::Word)
+            })
             .flat_map(|at| declared_after(text, at).into_iter().take(1));
         let passed = passed.collect_vec();
-        Some(Declaration { token, scope, names: [names, passed].concat() })
+        Some((scope, Declaration { token, names: [names, passed].concat() }))
     };
     (0..text.tokens.len()).filter_map(declaration).collect()
 }
@@ -65,23 +102,11 @@ impl Reader<'_> {
     pub(super) fn scope_knobs(&self, accesses: &[(Spot, Scope, Vec<Range<usize>>)]) -> Vec<Knob> {
         let text = self.text;
         let declarations = declarations(text, &self.mentions);
-        let owner = |(_, scope, region): &(Spot, Scope, Vec<Range<usize>>)| {
-            let likelihood = |(_, declaration): &(usize, &Declaration)| {
-                let within = region.iter().any(|tokens| tokens.contains(&declaration.token));
-                let mut tokens = region.iter().cloned().flatten();
-                let named = tokens.position(|at| declaration.names.contains(&text.word(at)));
-                (within, named.map(std::cmp::Reverse), declaration.token < region[0].start)
-            };
-            let alike = declarations
-                .iter()
-                .enumerate()
-                .filter(|(_, declaration)| declaration.scope == *scope);
-            Some(alike.max_by_key(likelihood)?.0)
-        };
-        let owned =
-            accesses.iter().filter_map(|access| Some((owner(access)?, access.0))).into_group_map();
-        let knobs = owned.into_iter().sorted().map(|(index, spots)| {
-            let Declaration { token, scope: own, .. } = declarations[index];
+        let owned = accesses.iter().filter_map(|(spot, scope, region)| {
+            let alike = declarations.iter().filter(|it| it.0 == *scope).map(|it| &it.1);
+            Some(((owner(text, alike, region)?.token, *scope), *spot))
+        });
+        let knobs = owned.into_group_map().into_iter().sorted().map(|((token, own), spots)| {
             let bytes = text.bytes(token..token + 1);
             let settings = [own].into_iter().chain(self.library_scopes()).filter_map(|scope| {
                 let name = format!("thread_scope_{}", scope.cuda_name()?);

@@ -1,0 +1,11 @@
+// litmus: launch sum<<<3, 1>>>()
+// litmus: forall (total == 6)
+__device__ int part[3], total;
+__device__ unsigned tickets;
+
+__global__ void sum() {
+  part[blockIdx.x] = blockIdx.x + 1;
+  if (atomicAdd(&tickets, 1) == 2) {
+    total = part[0] + part[1] + part[2];
+  }
+}
