@@ -86,6 +86,10 @@ impl Workshop<'_> {
             pending.retain(is_wanted);
             let Some(next) = pending.iter().map(suspicion).position_min() else { break };
             let mut timed = pending.remove(next);
+            // Only the best have been polished, and this one may stand in for them.
+            if !rejected.is_empty() {
+                timed = self.tidied(timed);
+            }
             match self.load(&timed.version).filter(|(_, parsed)| self.passes(&parsed.program)) {
                 Some((text, parsed)) => {
                     if self.is_compiled() {

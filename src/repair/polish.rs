@@ -64,7 +64,7 @@ impl Workshop<'_> {
     }
 
     /// Undoes edits that save nothing, and tries `fence.sc` for `fence.acq_rel`.
-    fn tidied(&self, timed: Timed) -> Timed {
+    pub fn tidied(&self, timed: Timed) -> Timed {
         let mut steps = self.stronger(&timed.version, EDIT_ESTIMATE);
         steps.retain(|&(knob, setting)| {
             setting == 0

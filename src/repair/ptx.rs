@@ -181,7 +181,7 @@ fn knob_of(text: &Text, menu: &Menu, written: &Written, spots: Vec<Spot>) -> Opt
         _ => text.remove(text.bytes(written.tokens.start..written.tokens.end + 1)),
     };
     let own = Setting::new(
-        &text.all[start..whole.end],
+        text.all[start..whole.end].split_whitespace().join(" "),
         Effect::Put(Some(menu.op(spots[0]).clone())),
         Vec::new(),
     );

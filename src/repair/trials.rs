@@ -18,6 +18,9 @@ use crate::program::{Cut, Error};
 const FAULTY_WORK: usize = 16;
 const CORRECT_WORK: usize = 96;
 const UNDECIDED_WORK: usize = 512;
+/// Any search also costs by its threads, up to a point.
+const THREADS_FOR_A_UNIT: usize = 3;
+const MOST_THREAD_WORK: usize = 256;
 /// How many steps can be weighed for one unit of work.
 const STEPS_FOR_A_UNIT: usize = 32;
 
@@ -88,6 +91,7 @@ impl<'a> Trials<'a> {
         }
         let built = self.editor.build(version);
         let judgement = self.goal.judge(built.program.clone())?;
+        self.searching += MOST_THREAD_WORK.min(built.program.threads.len() / THREADS_FOR_A_UNIT);
         match &judgement {
             Judgement::Correct => {
                 self.searching += CORRECT_WORK;
