@@ -5,20 +5,22 @@ use super::estimate::Estimates;
 use super::frontier::{self, Bounds};
 use super::goal::{Goal, Judgement};
 use super::greedy::{self, Summit};
+use super::is_module;
 use super::knob::Version;
 use super::trials::{Kept, Trials};
 use crate::program::Error;
 
 const IN_FULL: Bounds = Bounds { versions: 16, work: 5000 };
-/// For a launch of more threads than `MANY_THREADS`, where each version takes long to rule out.
-const AT_SCALE: Bounds = Bounds { versions: 8, work: 3000 };
+/// For compiled code or many threads, where each version takes long to rule out or to time.
+const AT_SCALE: Bounds = Bounds { versions: 8, work: 2400 };
 const MANY_THREADS: usize = 64;
 /// For the fix that only adds, where a cheaper one will be looked for next.
-const IN_BRIEF: Bounds = Bounds { versions: 3, work: 1500 };
+const IN_BRIEF: Bounds = Bounds { versions: 3, work: 1200 };
 
 /// A faulty version can take far longer to search than any correct one. So each search gets little
 /// effort, and more only if no version is found correct with that.
 const EFFORTS: [Option<u64>; 4] = [Some(1 << 12), Some(1 << 16), Some(1 << 20), None];
+const THREADS_FOR_AN_EFFORT: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Finalists {
@@ -37,14 +39,16 @@ pub(super) fn find(
     known: Option<Version>,
 ) -> Result<Finalists, Error> {
     let (mut found, mut searches) = (Finalists::default(), 0);
+    let scale = editor.slotted.threads.len().div_ceil(THREADS_FOR_AN_EFFORT) as u64;
     for effort in EFFORTS {
         let mut goal = goal.clone();
-        goal.search.effort = effort;
-        if let Some(known) = known.as_ref().filter(|_| effort.is_some()) {
-            searches += 1;
-            if !matches!(goal.judge(editor.program(known))?, Judgement::Correct) {
-                continue;
-            }
+        goal.search.effort = effort.map(|effort| effort * scale);
+        // No version is likely to be decided with less than the file itself takes.
+        searches += usize::from(effort.is_some());
+        if effort.is_some()
+            && matches!(goal.judge(editor.program(&editor.original()))?, Judgement::Undecided(_))
+        {
+            continue;
         }
         let mut trials = Trials::new(editor, goal, known.clone());
         found = search(&mut trials, estimates, kept)?;
@@ -68,7 +72,8 @@ fn search(trials: &mut Trials, estimates: &Estimates, kept: &Kept) -> Result<Fin
         trials.known = added.versions.first().cloned();
         versions = added.versions;
     }
-    let is_large = trials.editor.slotted.threads.len() > MANY_THREADS;
+    let program = &trials.editor.slotted;
+    let is_large = program.threads.len() > MANY_THREADS || is_module(program);
     let mut found = within(trials, estimates, kept, if is_large { AT_SCALE } else { IN_FULL })?;
     versions.retain(|version| !found.versions.contains(version));
     found.versions.extend(versions);

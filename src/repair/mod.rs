@@ -200,6 +200,11 @@ fn goals(program: &Program, options: &check::Options) -> Vec<Goal> {
     goals
 }
 
+/// Whether the instructions came from a compiler.
+fn is_module(program: &Program) -> bool {
+    matches!(program.dialect, Dialect::PtxModule | Dialect::CudaSource)
+}
+
 fn is_kernel(program: &Program) -> bool {
     program.launches.iter().any(|launch| !launch.kernel.is_empty())
 }

@@ -4,13 +4,14 @@
 use itertools::Itertools;
 
 use super::goal::Judgement;
+use super::is_module;
 use super::knob::{Kind, Step, Version};
 use super::offer::{EDIT_ESTIMATE, Rank, Timed, Workshop};
 use crate::program::Order;
 
 /// How many of the best versions are polished.
 const POLISHED: usize = 3;
-/// A program of no more threads than this is timed so quickly that more can be tried.
+/// A litmus test of no more threads than this is timed so quickly that more can be tried.
 const FEW_THREADS: usize = 8;
 /// There, each stronger setting is tried whose estimate is at most this much higher, or every one
 /// if the accesses and fences have few settings in all.
@@ -22,7 +23,8 @@ impl Workshop<'_> {
     pub fn ranked(&self, versions: Vec<Version>) -> Vec<Timed> {
         let timed = versions.into_iter().map(|version| self.timed(version));
         let timed = timed.sorted_by_cached_key(|timed| self.rank(timed)).collect_vec();
-        let is_small = self.editor.slotted.threads.len() <= FEW_THREADS;
+        let program = &self.editor.slotted;
+        let is_small = program.threads.len() <= FEW_THREADS && !is_module(program);
         let polished = timed.iter().take(POLISHED).enumerate().map(|(place, timed)| {
             let plain = self.without_volatile(timed.clone());
             self.tidied(if is_small && place == 0 { self.quickened(plain) } else { plain })
@@ -53,6 +55,7 @@ impl Workshop<'_> {
         let is_tiny = self.stronger(&least, u64::MAX).len() <= FEW_SETTINGS;
         let mut steps = self.stronger(&least, if is_tiny { u64::MAX } else { NEARBY_ESTIMATE });
         steps.retain(|&(knob, _)| knobs[knob].kind != Kind::Volatile);
+        steps.truncate(FEW_SETTINGS);
         // One step can open the way for another.
         let passes = if is_tiny { 3 } else { 1 };
         (0..passes)
