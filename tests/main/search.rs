@@ -487,6 +487,29 @@ fn load_buffering_is_learnt_through_exits_and_atomics() {
 }
 
 #[test]
+fn the_result_of_a_private_atomic_does_not_depend_on_its_operand() {
+    let threads = "ld.weak r0, x; atom.relaxed.gpu.add r1, z, r0; add r1, r1, 1; st.weak y, r1
+        // ld.weak r0, y; st.weak x, r0";
+    let program = columns("x=0; y=0; z=0;", &[0, 1], threads, "exists (P0:r0 == 1)");
+    assert_eq!(values(&complete(&program, Options::default())), [[0], [1]]);
+}
+
+#[test]
+fn a_plain_read_of_a_held_lock_races_with_a_failed_exchange() {
+    let findings = |inside: &str| {
+        kinds(&cuda(&format!(
+            "int lock, out; __global__ void k() {{ while (atomicExch(&lock, 1) == 1) {{}} __threadfence();
+            if (blockIdx.x == 0) out = {inside}; __threadfence(); atomicExch(&lock, 0); }}\nk<<<2, 1>>>();"
+        )))
+    };
+    assert_eq!((findings("lock"), findings("1")), (vec!["race"], vec![]));
+    let threads = "LC1:; ld.relaxed.gpu r0, x; beq r0, 0, LC1; ld.weak r1, x
+        // red.relaxed.gpu.add x, 1; LC2:; atom.relaxed.gpu.exch r0, x, 1; beq r0, 1, LC2";
+    let program = columns("x=0;", &[0, 0], threads, "exists (x == 0)");
+    assert_eq!(kinds(&complete(&program, Options::default())), ["race", "hang"]);
+}
+
+#[test]
 fn load_buffering_can_steer_a_kernel_round_its_fence() {
     let seen = |guard: &str| {
         values(&cuda(&format!(

@@ -185,7 +185,16 @@ impl Engine<'_> {
             self.op(site).reads()
                 && self.plan.relevance(site.thread).flow.loop_at(site.pc).is_some()
         };
-        if self.graph.suspects[suspects..].iter().any(|&(a, b)| polls(a) || polls(b)) {
+        // The write of a failed turn is not in the graph, so its read stands for it.
+        let writes_back = |&other: &NodeId| {
+            self.op(self.site_of(other)).writes() && !self.graph.strong(other, node) && polls(other)
+        };
+        let is_load = || matches!(self.op(self.site_of(node)), Op::Load { .. });
+        if self.graph.suspects[suspects..].iter().any(|&(a, b)| polls(a) || polls(b))
+            || self.plan.has_atomics
+                && is_load()
+                && self.graph.location_of(node).reads.iter().any(writes_back)
+        {
             self.learn(Fact::Suspect(self.knowledge.locations[location as usize].place));
         }
         if self.plan.has_atomics {

@@ -329,6 +329,8 @@ impl Engine<'_> {
             self.taint_outputs(ahead, site, address_taint);
             return skip;
         }
+        // An atomic's operands reach only its write.
+        let into_result = if matches!(op, Op::Atomic { .. }) { 0 } else { inputs };
         let (address, bytes) = (address.value(self.frame(thread)), access.ty.bytes());
         let is_local = Memory::space_of(address) == Space::Local;
         let resolved = self
@@ -345,7 +347,7 @@ impl Engine<'_> {
                 (address / 4..=(address + u64::from(bytes) - 1) / 4).map(|word| (word, owner));
             let old =
                 words.clone().fold(0, |all, word| all | ahead.memory.get(&word).unwrap_or(&0));
-            self.taint_outputs(ahead, site, old | inputs);
+            self.taint_outputs(ahead, site, old | into_result);
             if op.writes() {
                 let kept = if op.reads() || bytes < 4 { old } else { 0 };
                 ahead.memory.extend(words.map(|word| (word, inputs | kept)));
@@ -384,11 +386,7 @@ impl Engine<'_> {
         let write_taint = inputs | if is_free { 0 } else { read_taint };
         let performed = op.perform(self.frame(thread), old).unwrap_or_default();
         op.outputs().for_each(|register| self.assign(thread, register, performed.0));
-        self.taint_outputs(
-            ahead,
-            site,
-            read_taint | if matches!(op, Op::Atomic { .. }) { 0 } else { inputs },
-        );
+        self.taint_outputs(ahead, site, read_taint | into_result);
         let written =
             performed.1.or((op.writes() && self.graph.model.failed_swap_writes()).then_some(old));
         if op.writes() && (write_taint != 0 || written.is_some()) {
