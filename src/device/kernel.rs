@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 use super::driver::{Buffer, Module, Shape};
 use super::{Card, Error, Samples, ptx};
@@ -19,9 +19,11 @@ const COPIES: u32 = 16;
 const PLACES: u32 = 8;
 /// Launches in each place. The first warms the instruction caches and is left out.
 const LAUNCHES: u64 = 5;
-/// The state of a launch is the gate's counter, and in the next line the slowest time.
+/// The state of a launch is the gate's counter, a scratch word and the time to start at, and in the next line the slowest time.
 const STATE_WORDS: usize = 32;
 const TIME_WORD: usize = 16;
+/// Blocks learn that the gate is open a trip to L2 apart, so they start this long after the last came.
+const LEAD_NANOSECONDS: u32 = 4096;
 /// Cycles between two reads of the clock with nothing between them.
 const CLOCK: u64 = 2;
 
@@ -62,10 +64,7 @@ pub fn instrument(program: &Program, runnable: &Runnable) -> Result<String, prog
 
     let exits = pattern(r"(^|[\s;:{])(?:ret(?:\.uni)?|exit)\s*;");
     let code = exits.replace_all(&ptx[body.clone()], "${1}bra $$WF_END;");
-    let code = pattern(r"%(n?)ctaid\.x\b").replace_all(&code, |found: &Captures| match &found[1] {
-        "n" => call.launch.grid[0].to_string(),
-        _ => "%wf_block".to_owned(),
-    });
+    let code = pattern(r"%(n?)ctaid\.x\b").replace_all(&code, "%wf_${1}block");
     let variables = program.memory.variables().iter().zip(&runnable.symbols);
     let symbols =
         variables.filter(|(variable, _)| variable.space == Space::Global && !variable.constant);
@@ -101,12 +100,13 @@ fn prologue(call: &KernelCall, symbols: &[&str]) -> String {
         symbols.iter().map(|symbol| format!("mov.u64 %wf_a, {symbol}; {using}")).join("\n")
     };
     format!(
-        ".reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_block, %wf_thread;
+        ".reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_block, %wf_nblock, %wf_thread;
         .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_start, %wf_end;
-        .shared .b64 wf_word;
+        .shared .align 16 .b64 wf_word[2];
         ld.param.u32 %wf_i, [wf_skipped]; mov.u32 %wf_block, %ctaid.x;
         setp.lt.u32 %wf_p, %wf_block, %wf_i; @%wf_p ret;
         sub.u32 %wf_block, %wf_block, %wf_i;
+        mov.u32 %wf_nblock, %nctaid.x; sub.u32 %wf_nblock, %wf_nblock, %wf_i;
         ld.param.u64 %wf_state, [wf_state];
         mov.u32 %wf_i, %tid.z; mov.u32 %wf_j, %tid.y; mad.lo.u32 %wf_i, %wf_i, {height}, %wf_j;
         mov.u32 %wf_j, %tid.x; mad.lo.u32 %wf_thread, %wf_i, {width}, %wf_j;
@@ -136,9 +136,17 @@ fn prologue(call: &KernelCall, symbols: &[&str]) -> String {
         {}
         st.volatile.global.u64 [%wf_state+8], %wf_b; fence.sc.gpu;
         $WF_WARM:
+        mov.u64 %wf_a, %globaltimer; add.u64 %wf_a, %wf_a, {LEAD_NANOSECONDS};
+        @%wf_first red.global.max.u64 [%wf_state+16], %wf_a;
         fence.sc.gpu; barrier.sync 0;
         {}
-        fence.sc.gpu; barrier.sync.aligned 0;
+        fence.sc.gpu;
+        ld.relaxed.gpu.global.u64 %wf_b, [%wf_state+16]; mov.u32 %wf_i, 0;
+        $WF_WAIT: .pragma \"nounroll\";
+        mov.u64 %wf_a, %globaltimer; add.u32 %wf_i, %wf_i, 1;
+        setp.lt.u64 %wf_p, %wf_a, %wf_b; setp.lt.and.u32 %wf_p, %wf_i, {LEAD_NANOSECONDS}, %wf_p;
+        @%wf_p bra $WF_WAIT;
+        barrier.sync.aligned 0;
         ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;",
         4 * width * height * depth,
         with_each("st.volatile.shared.u64 [wf_word], %wf_a;"),

@@ -1,20 +1,32 @@
 //! Loads, stores and atomics as they issue: coalescing, local memory and shared memory.
 
-use super::compile::Unit;
-use super::engine::Machine;
+use super::compile::{Meeting, Unit};
+use super::engine::{Machine, mix};
 use super::issue::Issue;
-use super::memory::{LINE_BYTES, Line, Lines, byte_mask, initial_data};
+use super::memory::{LINE_BYTES, Line, Lines, byte_mask, initial_data, sectors};
 use super::sm::Passage;
 use super::timing::Tick;
 use super::transaction::{Kind, Piece, Transaction};
 use super::warp::lanes;
 use super::{Caches, Cause, Failure};
-use crate::program::{AtomicOp, Memory, Op, Operand, Place, Scope, Space, Type};
+use crate::program::{AtomicOp, Memory, Op, Operand, Place, Scope, Space, Type, WARP_SIZE};
 
 impl Machine<'_> {
     pub(super) fn access(&mut self, issue: &Issue) -> Result<(), Failure> {
         let kind = match issue.step.op {
-            _ if issue.active == 0 => return Ok(()),
+            _ if issue.active == 0 => {
+                // With no lane to act for, it still passes through the pipeline.
+                let (next, ready) =
+                    (self.timing.interval[Unit::Memory as usize], self.timing.shared);
+                self.warps[issue.warp].deliver(
+                    &issue.path,
+                    issue.step,
+                    self.now + ready,
+                    Cause::Load,
+                );
+                self.hold(issue.warp, self.now + next, issue.path.next, Cause::Compute);
+                return Ok(());
+            }
             Op::Load { access, .. } => {
                 let wide = access.order.is_strong() && access.scope > Scope::Cta;
                 if wide || access.bypasses_l1 { Kind::Load } else { Kind::CachedLoad }
@@ -28,11 +40,12 @@ impl Machine<'_> {
         let has_local = self.coalesce(issue, kind)?;
         let lines = self.transactions.in_batch(Space::Global).count() as u64;
         let (passes, conflicts) = self.bank_passes();
-        let aggregated = issue.step.aggregated && issue.active == self.warps[issue.warp].live;
         let collisions = match kind {
-            Kind::Atomic(_) if !aggregated => {
+            Kind::Atomic(op) if issue.step.meeting == Meeting::InTurn => {
                 let shared = self.transactions.in_batch(Space::Shared);
-                shared.map(Transaction::collisions).max().unwrap_or(1) - 1
+                // A compare-and-swap takes two passes for each lane.
+                let each = 1 + u64::from(op == AtomicOp::CompareAndSwap);
+                shared.map(Transaction::collisions).max().map_or(0, |lanes| lanes * each - 1)
             }
             _ => 0,
         };
@@ -43,9 +56,8 @@ impl Machine<'_> {
         let interval =
             if lines > 0 { timing.global_interval } else { timing.interval[Unit::Memory as usize] };
         let mut passage = self.enqueue(issue, [interval, occupancy]);
-        if aggregated {
-            // A vote elects the lane that does it.
-            passage.start += timing.vote + timing.latency[Unit::Logic as usize] + timing.guard;
+        if let Some(election) = self.election_time(issue) {
+            passage.start += election;
             self.hold(issue.warp, passage.start, issue.path.next, Cause::Compute);
         }
         if has_local {
@@ -53,7 +65,7 @@ impl Machine<'_> {
             self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
         }
         self.traffic.bank_conflicts += conflicts;
-        let last_pass = passage.start + passes.saturating_sub(1) * timing.issue + serial;
+        let last_pass = passage.start + passes.saturating_sub(1) * timing.bank_conflict + serial;
         let mut line_time = passage.start;
         for position in 0..self.transactions.batch.len() {
             let index = self.transactions.batch[position];
@@ -63,6 +75,7 @@ impl Machine<'_> {
                 self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
                 self.apply_now(issue, index);
             } else if transaction.space == Space::Shared {
+                self.warps[issue.warp].queued_until = last_pass;
                 self.time_shared(issue, index, last_pass, serial > 0);
                 self.apply_now(issue, index);
             } else {
@@ -72,6 +85,21 @@ impl Machine<'_> {
         }
         self.end_batch(issue);
         Ok(())
+    }
+
+    /// What it takes to choose the lane that does an atomic for all, and to gather their operands.
+    fn election_time(&self, issue: &Issue) -> Option<Tick> {
+        let (timing, integer) = (self.timing, self.timing.latency[Unit::Add as usize]);
+        let choice = timing.latency[Unit::Special as usize] + integer + timing.guard;
+        match issue.step.meeting {
+            Meeting::InTurn | Meeting::AtOnce => None,
+            Meeting::Elected => Some(choice),
+            Meeting::Reduced => Some(choice.max(timing.reduce)),
+            Meeting::Scanned if issue.active == u32::MAX => {
+                Some(choice + Tick::from(WARP_SIZE.ilog2()) * (timing.shuffle + integer))
+            }
+            Meeting::Scanned => Some(choice),
+        }
     }
 
     /// Does the lanes' local accesses, and gathers the others by line. Says if any was local.
@@ -183,13 +211,16 @@ impl Machine<'_> {
     /// The line that holds a place.
     pub(super) fn line_at(&mut self, place: Place) -> usize {
         let start = Lines::start_of(place);
-        let draw = self.draw([2, u64::from(start.variable.0) << 32 | u64::from(start.offset)]);
+        let name = u64::from(start.variable.0) << 32 | u64::from(start.offset);
+        let draw = self.draw([2, name]);
+        // Placements come in pairs with opposite homes, so that half are near however few there are.
+        let home = self.schedule.placement.map(|placement| mix([placement / 2, name]) ^ placement);
         let (distance, in_dram) = (self.distance(draw, 4), self.options.caches == Caches::Dram);
         self.memory.line(start, || Line {
             data: initial_data(&self.program.memory, start),
             start,
             // On the median card loads find a near copy, and atomics go to the far home.
-            home: draw.map_or(1, |draw| draw as u8 & 1),
+            home: home.map_or(1, |home| home as u8 & 1),
             holders: if in_dram { 0 } else { 1 << self.sms[0].partition },
             distance,
             in_dram: if in_dram { u8::MAX } else { 0 },
@@ -216,7 +247,7 @@ impl Machine<'_> {
     pub(super) fn enqueue(&mut self, issue: &Issue, times: [Tick; 2]) -> Passage {
         let warp = &mut self.warps[issue.warp];
         let passage = self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, self.timing);
-        warp.queued_until = passage.forwarded;
+        warp.queued_until = warp.queued_until.max(passage.forwarded);
         for &input in &issue.step.inputs {
             warp.slot(&issue.path, input).free = passage.forwarded + self.timing.operand_read;
         }
@@ -224,10 +255,23 @@ impl Machine<'_> {
         passage
     }
 
-    /// How long a shared access takes once it is in the pipeline.
-    pub(super) fn shared_latency(&self, issue: &Issue, place: Place, own: Tick) -> Tick {
-        let remote = place.owner as usize != self.layout.warps[issue.warp].cta;
-        if remote { self.timing.remote_shared } else { own }
+    /// When a shared access that takes `own` in its own block is done. Another block's goes by the
+    /// SM's port.
+    pub(super) fn shared_ready(
+        &mut self,
+        issue: &Issue,
+        index: usize,
+        [start, own]: [Tick; 2],
+    ) -> Tick {
+        let (transaction, timing) = (&self.transactions.all[index], self.timing);
+        if transaction.start.owner as usize == self.layout.warps[issue.warp].cta {
+            return start + own;
+        }
+        let port = &mut self.sms[self.warps[issue.warp].sm].port_free;
+        let sent = start.max(*port);
+        *port = sent + sectors(transaction.bytes).count() as u64 * timing.remote_sector;
+        sent + timing.remote_shared
+            + if matches!(transaction.kind, Kind::Atomic(_)) { own } else { 0 }
     }
 
     fn time_shared(&mut self, issue: &Issue, index: usize, last_pass: Tick, conflicts: bool) {
@@ -236,7 +280,8 @@ impl Machine<'_> {
             Kind::Atomic(_) => (timing.shared_atomic, Cause::Atomic),
             _ => (timing.shared, Cause::Load),
         };
-        let mut ready = last_pass + self.shared_latency(issue, transaction.start, own);
+        let mut ready = self.shared_ready(issue, index, [last_pass, own]);
+        let transaction = &self.transactions.all[index];
         let ty = transaction.pieces[0].ty;
         if matches!(transaction.kind, Kind::Atomic(AtomicOp::Apply(_)))
             && !matches!(ty, Type::U32 | Type::S32)

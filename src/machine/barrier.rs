@@ -89,6 +89,9 @@ impl Machine<'_> {
             _ => label_of(&step.op).unwrap_or(State::AtWarpOp),
         };
         warp.storage.paths[chosen] = Path { state, ..path };
+        if step.checks_lanes {
+            self.hold(index, self.now + self.timing.branch_not_taken, path.next, Cause::Compute);
+        }
         match state {
             State::Gathering => self.arrive_at_barrier(index)?,
             State::AtWarpOp => self.do_warp_ops(index)?,
@@ -156,6 +159,7 @@ impl Machine<'_> {
         let sm = &mut self.sms[warp.sm];
         sm.barrier_free =
             sm.barrier_free.max(self.now).max(warp.queued_until) + self.timing.barrier_warp;
+        self.warps[index].strayed = false;
         for path in &mut self.warps[index].storage.paths {
             match self.code.steps[path.next as usize].op {
                 Op::Barrier(barrier) if barrier.waits => path.state = state,
@@ -187,6 +191,8 @@ impl Machine<'_> {
                     let value = reduction.apply(barrier.holding, barrier.threads);
                     lanes(path.mask)
                         .for_each(|l| self.warps[index].write(&path, destination, l, value));
+                    let (step, ready) = (self.step(&path), time + self.timing.barrier_reduce);
+                    self.warps[index].deliver(&path, step, ready, Cause::Barrier);
                 }
                 self.resume(index, position, time);
             }
@@ -250,17 +256,32 @@ impl Machine<'_> {
                 (done, waiting) = (done | group, waiting & !group);
             }
         }
-        for position in 0..warp.storage.paths.len() {
+        let (paths, first) = (warp.storage.paths.len(), warp.storage.paths[0]);
+        let mut start = self.now;
+        // Outside the loop that yields, ptxas expects a whole warp and has a slow path for any other.
+        if done == warp.live
+            && std::mem::take(&mut self.warps[index].strayed)
+            && !self.step(&first).yields
+        {
+            start += self.timing.regroup;
+            self.hold(index, start, first.next, Cause::Compute);
+        }
+        for position in 0..paths {
             let mask = self.warps[index].storage.paths[position].mask & done;
             if mask != 0 {
                 let position = self.warps[index].split(position, mask);
-                self.finish_warp_op(index, position, &results);
+                self.finish_warp_op((index, position), start, &results);
             }
         }
         Ok(())
     }
 
-    fn finish_warp_op(&mut self, index: usize, position: usize, results: &[(u64, bool)]) {
+    fn finish_warp_op(
+        &mut self,
+        (index, position): (usize, usize),
+        start: Tick,
+        results: &[(u64, bool)],
+    ) {
         let path = self.warps[index].storage.paths[position];
         let (step, timing) = (self.step(&path), self.timing);
         let Op::Warp { op, destination, predicate, .. } = step.op else { return };
@@ -271,16 +292,22 @@ impl Machine<'_> {
                 register.into_iter().for_each(|register| warp.write(&path, register, lane, value));
             }
         }
-        let ready = match op {
-            WarpOp::Sync => self.now,
-            WarpOp::Vote(_) => self.now + timing.vote,
-            // These go through the same pipeline as shared memory.
-            _ => {
-                let times = [0, timing.issue];
-                self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, timing).start
-                    + timing.shuffle
-            }
+        // Shuffles and matches go through the same pipeline as shared memory.
+        let mut pass = |passes: u64| {
+            let times = [0, passes * timing.issue];
+            self.sms[warp.sm].enqueue(warp.scheduler, start, times, timing).start + timing.shuffle
         };
+        let ready = match op {
+            WarpOp::Sync => start,
+            WarpOp::Vote(_) => start + timing.vote,
+            WarpOp::Reduce(..) => start + timing.reduce,
+            WarpOp::MatchAny(_) => {
+                let leads = |&lane: &usize| results[lane].0.trailing_zeros() as usize == lane;
+                let values = lanes(path.mask).filter(leads).count() as u64;
+                pass(2 * values) + values.saturating_sub(1) * timing.match_value
+            }
+            WarpOp::Shuffle(_) | WarpOp::MatchAll(_) => pass(1),
+        } + if step.checks_lanes { timing.branch_not_taken } else { 0 };
         warp.deliver(&path, step, ready, Cause::Compute);
         // Lanes that pass values to each other may free a spin.
         self.changes += u64::from(warp.storage.paths.len() > 1);

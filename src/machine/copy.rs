@@ -1,17 +1,21 @@
 //! Asynchronous copies, their groups, and mbarriers.
 
+use super::compile::Unit;
 use super::engine::{Event, Machine};
 use super::issue::Issue;
 use super::memory::{LINE_BYTES, get, put};
 use super::schedule::Nudge;
-use super::timing::Tick;
+use super::timing::{CYCLE, Tick};
 use super::transaction::{Kind, Piece};
-use super::warp::{CopyGroup, lanes};
+use super::warp::{CopyGroup, Path, Suspension, lanes};
 use super::{Cause, Failure};
 use crate::program::{
     Address, Completion, Copy, Mbarrier, MbarrierUpdate, Memory, Op, Operand, Place, Space, Type,
     WARP_SIZE,
 };
+
+/// A wait that has slept this long gives up.
+const LONGEST_SUSPENSION: Tick = 4096 * CYCLE;
 
 impl Machine<'_> {
     pub(super) fn copy(&mut self, issue: &Issue, copy: &Copy) -> Result<(), Failure> {
@@ -48,7 +52,9 @@ impl Machine<'_> {
                 self.signal_at(issue, lane, address, update, done)?;
             }
         } else {
-            let until = &mut self.warps[issue.warp].copies_until[usize::from(bulk)];
+            let warp = &mut self.warps[issue.warp];
+            warp.sources_until = done.min(start.max(self.sms[warp.sm].port_free) + timing.shared);
+            let until = &mut warp.copies_until[usize::from(bulk)];
             *until = done.max(*until);
         }
         Ok(())
@@ -114,7 +120,7 @@ impl Machine<'_> {
         let groups = &mut warp.storage.groups;
         groups.drain(..groups.iter().take_while(|group| group.done <= self.now).count());
         let done = warp.copies_until[usize::from(bulk)];
-        groups.push(CopyGroup { mask: issue.active, bulk, done });
+        groups.push(CopyGroup { mask: issue.active, bulk, sources_read: warp.sources_until, done });
     }
 
     pub(super) fn wait_group(
@@ -127,10 +133,14 @@ impl Machine<'_> {
         let groups = &self.warps[issue.warp].storage.groups;
         let newest_awaited = |lane: usize| {
             let own = |group: &&CopyGroup| group.bulk == bulk && group.mask >> lane & 1 == 1;
-            groups.iter().rev().filter(own).nth(pending as usize).map(|group| group.done)
+            groups
+                .iter()
+                .rev()
+                .filter(own)
+                .nth(pending as usize)
+                .map(|group| if sources_only { group.sources_read } else { group.done })
         };
         let done = lanes(issue.active).filter_map(newest_awaited).max().unwrap_or(0);
-        let done = if sources_only { done.min(self.now + self.timing.bulk_copy) } else { done };
         self.hold(issue.warp, done, issue.path.next, Cause::Copy);
     }
 
@@ -173,12 +183,61 @@ impl Machine<'_> {
         let old = Mbarrier::unpack(get(data, offset.into(), 8));
         let new = old.and_then(|old| old.update(update, operands)).map_err(|_| fault)?;
         self.changes += u64::from(put(data, offset.into(), 8, new));
+        self.rouse(Place {
+            offset: transaction.start.offset + u32::from(offset),
+            ..transaction.start
+        });
         Ok(())
+    }
+
+    /// What one lane's operation on the mbarrier at `place` gives, and the bits that it leaves.
+    fn operate(&self, issue: &Issue, lane: usize, place: Place) -> Result<(u64, u64), Failure> {
+        let bits = self.memory.value(&self.program.memory, place, Type::U64.bytes());
+        let (warp, mut op) = (&self.warps[issue.warp], issue.step.op.clone());
+        op.visit_operands(|it| *it = Operand::Constant(warp.read(&issue.path, *it, lane)));
+        let (result, new) = op.perform(&[], bits).map_err(|_| self.fault(issue, lane))?;
+        Ok((result, new.unwrap_or(bits)))
+    }
+
+    /// Puts a path whose wait would fail to sleep, unless it has just slept in vain. Says if it did.
+    pub(super) fn suspend(&mut self, issue: &Issue, chosen: usize) -> Result<bool, Failure> {
+        let Issue { warp, path, step, active } = *issue;
+        self.warps[warp].storage.paths[chosen].suspension = Suspension::Untried;
+        let Some(((address, _), lane)) = step.op.access().zip(lanes(active).next()) else {
+            return Ok(false);
+        };
+        let address = self.warps[warp].address(&path, address, lane);
+        let place = self.resolve(issue, lane, address, Type::U64.bytes())?;
+        if path.suspension == Suspension::Asleep || self.operate(issue, lane, place)?.0 != 0 {
+            self.suspended.retain(|&sleeper| sleeper != (place, warp));
+            return Ok(false);
+        }
+        let asleep_until = self.now + LONGEST_SUSPENSION;
+        self.warps[warp].storage.paths[chosen] =
+            Path { suspension: Suspension::Asleep, asleep_until, ..path };
+        self.suspended.push((place, warp));
+        Ok(true)
+    }
+
+    /// Has those that sleep at an mbarrier look at it again.
+    fn rouse(&mut self, place: Place) {
+        let sleepers: Vec<_> = self.suspended.extract_if(.., |it| it.0 == place).collect();
+        for (_, warp) in sleepers {
+            for path in self.warps[warp]
+                .storage
+                .paths
+                .iter_mut()
+                .filter(|path| path.suspension == Suspension::Asleep)
+            {
+                (path.suspension, path.asleep_until) = (Suspension::Roused, self.now);
+            }
+            self.wake(warp, self.now);
+        }
     }
 
     pub(super) fn mbarrier(&mut self, issue: &Issue) -> Result<(), Failure> {
         let Issue { warp, ref path, step, active } = *issue;
-        let start = self.enqueue(issue, [0, self.timing.line_interval]).start;
+        let start = self.enqueue(issue, [0, self.timing.interval[Unit::Memory as usize]]).start;
         let Some((address, _)) = step.op.access() else {
             let Op::CopyArrive { address } = step.op else { return Ok(()) };
             let done = self.warps[warp].copies_until[0].max(start);
@@ -190,15 +249,17 @@ impl Machine<'_> {
         for lane in lanes(active) {
             let kind = if waits { Kind::Load } else { Kind::Store };
             let place = self.gather_mbarrier(issue, lane, address, (kind, [0; 2]))?;
-            let bits = self.memory.value(&self.program.memory, place, Type::U64.bytes());
-            let mut op = step.op.clone();
-            op.visit_operands(|it| *it = Operand::Constant(self.warps[warp].read(path, *it, lane)));
-            let (result, new) = op.perform(&[], bits).map_err(|_| self.fault(issue, lane))?;
+            let (result, new) = self.operate(issue, lane, place)?;
             let index = self.transactions.batch[0];
-            self.transactions.all[index].pieces[0].operands[0] = new.unwrap_or(bits);
+            self.transactions.all[index].pieces[0].operands[0] = new;
+            // A wait that slept was in the pipeline already.
+            let own = if path.suspension == Suspension::Roused { 0 } else { self.timing.mbarrier };
+            let ready = self.shared_ready(issue, index, [start, own]);
             self.apply_now(issue, index);
             self.end_batch(issue);
-            let ready = start + self.shared_latency(issue, place, self.timing.mbarrier);
+            if !waits {
+                self.rouse(place);
+            }
             step.outputs
                 .iter()
                 .for_each(|&output| self.warps[warp].write(path, output, lane, result));

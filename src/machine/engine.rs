@@ -17,7 +17,7 @@ use super::trace::Trace;
 use super::transaction::Transactions;
 use super::warp::{Path, Slot, State, Storage, Warp, lanes};
 use super::{Cause, Failure, Options, Profile, Schedule, Traffic};
-use crate::program::{Cut, Operand, Program, Site, Subject};
+use crate::program::{Cut, Operand, Place, Program, Site, Subject};
 
 /// What all runs of one program on one card share.
 pub(super) struct Setup<'a> {
@@ -93,6 +93,9 @@ pub(super) struct Machine<'a> {
     /// How often each warp has issued each memory step, when a schedule or a trace needs it.
     pub turns: FxHashMap<(u32, u32), u32>,
 
+    /// The warps that sleep at a wait, each with its mbarrier.
+    pub suspended: Vec<(Place, usize)>,
+
     launch_start: Tick,
     /// Clusters that wait for room, and the SM of each free place for a block.
     waiting: std::ops::Range<usize>,
@@ -149,6 +152,7 @@ impl<'a> Machine<'a> {
             l2_free: 0,
             dram_free: 0,
             turns: FxHashMap::default(),
+            suspended: Vec::new(),
             launch_start: 0,
             waiting: 0..0,
             free_places: VecDeque::new(),
@@ -210,9 +214,16 @@ impl<'a> Machine<'a> {
         for warp in self.warps.iter_mut().filter(|warp| warp.storage.paths.capacity() > 0) {
             self.spare.push(std::mem::take(warp).storage);
         }
+        // Blocks go to the partitions in alternating runs, and a cluster stays in one.
+        let run = (2 * self.timing.blocks_together - 2).max(1);
+        let cluster = self.layout.clusters.first().map_or(1, |ctas| ctas.len().max(1));
+        // Multiples of the golden ratio spread even a few placements evenly over a run.
+        let spread =
+            |placement: u64| ((placement.wrapping_mul(0x9e37_79b9) & 0xffff_ffff) * run) >> 32;
+        let offset = schedule.placement.map(spread);
         for index in 0..self.sms.len() {
-            let group = index as u64 / self.timing.blocks_together;
-            let partition = self.draw([0, group]).map_or(0, |draw| draw as u8 & 1);
+            let first = (index - index % cluster) as u64;
+            let partition = offset.map_or(0, |offset| (offset + first) / run % 2) as u8;
             let distance = self.distance(self.draw([1, index as u64]), 8);
             self.sms[index].reset(partition, distance);
         }
@@ -220,6 +231,7 @@ impl<'a> Machine<'a> {
         self.memory.clear();
         self.transactions.clear();
         self.turns.clear();
+        self.suspended.clear();
         self.slowest.clear();
         self.outcome.clear();
         self.outcome.resize(self.program.observed.len(), 0);

@@ -12,10 +12,10 @@
 //! 3. A `fence.sc` of block scope waits for those of device scope that are under way in its SM. The
 //!    times at which they all end are then a Fence-SC order.
 
-use super::compile::{Step, Unit};
+use super::compile::{Meeting, Step, Unit};
 use super::engine::{Event, Machine};
 use super::issue::Issue;
-use super::memory::{ByteMask, CachedLine, initial_data, sectors};
+use super::memory::{ByteMask, CachedLine, Lines, initial_data, sectors};
 use super::schedule::{Nudge, Turn};
 use super::timing::Tick;
 use super::transaction::Kind;
@@ -146,14 +146,19 @@ impl Machine<'_> {
             };
             sm.port_free = sent + sectors(transaction.bytes).map(interval).sum::<Tick>();
         }
-        let turn = turn.max(line.busy_until);
+        let mut turn = turn.max(line.busy_until);
         // An SM has only so much in flight, so a backlog at L2 reaches its port.
         sm.port_free = sm.port_free.max(turn.saturating_sub(2 * (timing.leg + timing.hop)));
         let beyond = match transaction.kind {
             Kind::Atomic(_) => {
-                let further = if issue.step.aggregated { 0 } else { transaction.collisions() - 1 };
-                let further = further * timing.atomic_lane;
-                line.busy_until = turn + timing.atomic_interval + further;
+                let in_turn = issue.step.meeting == Meeting::InTurn;
+                let passes = if in_turn { transaction.collisions() } else { 1 };
+                let further = (passes - 1) * timing.atomic_lane;
+                let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
+                let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
+                turn = turn.max(*slice);
+                *slice = turn + pass + further.max((passes - 1) * pass);
+                line.busy_until = *slice;
                 further + if line.home == sm.partition { 0 } else { timing.hop }
             }
             // The other partition goes on serving its copy until it hears of the store.
@@ -189,13 +194,15 @@ impl Machine<'_> {
             line.holders |= own;
             if near { 0 } else { 2 * timing.hop }
         };
-        line.fetched.saturating_sub(self.now) + across + leg
+        let further = sectors(transaction.bytes).skip(1).count() as u64 * timing.line_interval;
+        line.fetched.saturating_sub(self.now) + across + leg + further
     }
 
-    /// What an aggregated atomic takes to share out its result.
+    /// What an atomic that one lane did for all takes to share out its result.
     pub(super) fn broadcast_time(&self, step: &Step) -> Tick {
         let timing = self.timing;
-        if step.aggregated { timing.shuffle + timing.latency[Unit::Add as usize] } else { 0 }
+        let is_shared_out = matches!(step.meeting, Meeting::Elected | Meeting::Scanned);
+        if is_shared_out { timing.shuffle + timing.latency[Unit::Add as usize] } else { 0 }
     }
 
     /// A transaction takes effect.
@@ -249,7 +256,7 @@ impl Machine<'_> {
 
     /// A fence that only follows the warp's earlier accesses through the pipeline.
     pub(super) fn order_in_sm(&mut self, issue: &Issue) {
-        let start = self.enqueue(issue, [0, self.timing.line_interval]).start;
+        let start = self.enqueue(issue, [0, self.timing.interval[Unit::Memory as usize]]).start;
         self.hold(issue.warp, start, issue.path.next, Cause::Drain);
         self.hold(issue.warp, start + self.timing.fence_block, issue.path.next, Cause::Fence);
     }

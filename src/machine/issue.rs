@@ -6,10 +6,13 @@ use super::schedule::{Nudge, Turn};
 use super::timing::{CYCLE, Tick};
 use super::warp::{Path, Spin, lanes};
 use super::{Cause, Failure, Lack};
-use crate::program::{Op, Special, Warps};
+use crate::program::{Op, Proxy, Space, Special, Warps};
 
 /// A loop that does not poll lets the warp's other paths run after this many turns.
 const TURNS_BEFORE_YIELD: u32 = 1024;
+
+/// A shorter sleep takes as long as one of this many nanoseconds.
+const SHORTEST_SLEEP: u64 = 31;
 
 /// One step of some lanes, as it issues.
 #[derive(Clone, Copy)]
@@ -83,16 +86,15 @@ impl<'a> Machine<'a> {
             (warp.pending_reads == 0).then_some(())?;
             latest = (warp.reads_until, path.next, Cause::Load);
         }
-        // Arithmetic reaches the memory unit a cycle later than it reaches more arithmetic.
-        let crossing = if step.unit == Unit::Memory { self.timing.issue } else { 0 };
-        let inputs = step.inputs.iter().map(|&input| (input, crossing));
-        for (register, extra) in inputs.chain(step.guard.map(|guard| (guard, self.timing.guard))) {
+        for register in step.reads() {
             let slot = warp.slot(path, register);
             (slot.pending == 0).then_some(())?;
-            let extra = if slot.cause == Cause::Compute || step.guard == Some(register) {
-                extra
-            } else {
-                0
+            // A result reaches another unit a cycle later than it reaches its own.
+            let from = self.code.steps[slot.writer as usize].unit;
+            let crosses = from.is_integer() && from != step.unit && step.unit != Unit::Free;
+            let extra = match step.is_guarded_by(register) {
+                true => self.timing.guard,
+                false => self.timing.issue * Tick::from(crosses),
             };
             if slot.ready + extra > latest.0 {
                 latest = (slot.ready + extra, slot.writer, slot.cause);
@@ -132,8 +134,9 @@ impl<'a> Machine<'a> {
         // A thread's time ends where it would issue its exit.
         let exits = matches!(step.op, Op::Exit) && step.guard.is_none();
         if !warp.has_slot && !exits {
-            let slot =
-                self.sms[warp.sm].take_slot(warp.scheduler, step.unit, self.now, self.timing);
+            let is_skipped = step.unit == Unit::Memory && warp.active(&path, step) == 0;
+            let unit = if is_skipped { Unit::Control } else { step.unit };
+            let slot = self.sms[warp.sm].take_slot(warp.scheduler, unit, self.now, self.timing);
             if slot > self.now {
                 warp.has_slot = true;
                 self.hold(index, slot, path.next, Cause::Compute);
@@ -142,7 +145,8 @@ impl<'a> Machine<'a> {
         }
         warp.has_slot = false;
         warp.storage.paths[chosen].stalled = false;
-        self.charge(index, self.now, path.next, Cause::Contention);
+        let cause = if step.suspends { Cause::Barrier } else { Cause::Contention };
+        self.charge(index, self.now, path.next, cause);
         true
     }
 
@@ -168,14 +172,16 @@ impl<'a> Machine<'a> {
                     return self.exit(warp, leaving);
                 }
             }
+            _ if step.unit == Unit::Join => {
+                self.hold(warp, self.now + self.timing.reconverge, path.next, Cause::Compute);
+            }
+            _ if step.unit == Unit::Settle => {
+                self.hold(warp, self.now + self.timing.branch_not_taken, path.next, Cause::Compute);
+            }
+            _ if step.unit == Unit::Yield => self.give_way(issue, chosen),
+            _ if step.suspends && self.suspend(issue, chosen)? => {}
             _ if step.unit == Unit::Memory => {
                 self.access(issue)?;
-                if step.yields && matches!(step.op, Op::Load { .. } | Op::Atomic { .. }) {
-                    // ptxas has a polling loop yield, which a long wait for the read hides.
-                    let yielded =
-                        self.now + self.timing.poll + self.timing.latency[Unit::Add as usize];
-                    self.warps[warp].deliver(&path, step, yielded, Cause::Polling);
-                }
                 if self.trace.is_some() || !self.schedule.nudges.is_empty() {
                     *self.turns.entry((warp as u32, path.next)).or_default() += 1;
                 }
@@ -184,11 +190,19 @@ impl<'a> Machine<'a> {
                 self.compute(issue);
                 let ready = self.now + self.timing.latency[step.unit as usize];
                 self.warps[warp].deliver(&path, step, ready, Cause::Compute);
+                if step.unit.may_call() {
+                    self.hold(warp, ready, path.next, Cause::Compute);
+                }
             }
             Op::Fence { order, scope } => self.fence(issue, order, scope),
             Op::ProxyFence { .. } | Op::MbarrierInitFence => {
                 self.memory.unfenced.clear();
                 self.order_in_sm(issue);
+                if let Op::ProxyFence { proxy: Proxy::Async, space: None | Some(Space::Global) } =
+                    step.op
+                {
+                    self.hold(warp, self.now + self.timing.fence_proxy, path.next, Cause::Fence);
+                }
             }
             Op::CommitGroup { bulk } => self.commit_group(issue, bulk),
             Op::WaitGroup { bulk, pending, sources_only } => {
@@ -201,9 +215,13 @@ impl<'a> Machine<'a> {
                 }
             }
             Op::Sleep { nanoseconds } => {
-                // The ISA caps a sleep at a millisecond.
+                // The card wakes a warp on the next tick of a period that is a power of two. The ISA
+                // caps a sleep at a millisecond.
                 let asked = u64::from(self.warps[warp].read(&path, nanoseconds, first) as u32);
-                let until = self.now + asked.min(1_000_000) * self.timing.nanosecond;
+                let period = (asked.clamp(SHORTEST_SLEEP, 1_000_000) + 1).next_power_of_two();
+                let period = (period * self.timing.nanosecond).max(1);
+                let phase = self.draw([3, 0]).map_or(0, |draw| draw % period);
+                let until = self.now + period - (self.now + phase) % period;
                 self.hold(warp, until, path.next, Cause::Polling);
             }
             Op::Unsupported(ref name) => {
@@ -243,15 +261,10 @@ impl<'a> Machine<'a> {
         let Issue { warp, path, step, active } = *issue;
         let cycles = match active {
             0 => self.timing.branch_not_taken,
-            _ if active == path.mask => self.timing.branch_taken,
-            _ => self.timing.branch_taken + self.timing.divergence,
+            _ if active != path.mask => self.timing.branch_not_taken + self.timing.divergence,
+            _ if step.jumps_ahead => self.timing.branch_ahead,
+            _ => self.timing.branch_taken,
         };
-        // Where the last lanes leave a loop that yields, they yield once more to rejoin the others.
-        let leaves = |next: u32| !self.code.steps[next as usize].yields;
-        let rejoins = step.yields
-            && (active == 0 || leaves(target))
-            && (active == path.mask || leaves(path.next + 1));
-        let cycles = cycles + if rejoins { self.timing.poll } else { 0 };
         self.hold(warp, self.now + cycles, path.next, Cause::Compute);
         if active == 0 {
             return Ok(());
@@ -270,6 +283,18 @@ impl<'a> Machine<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A yield takes twice as long while the warp is split, and frees the lanes that wait at a join.
+    fn give_way(&mut self, issue: &Issue, chosen: usize) {
+        let warp = &mut self.warps[issue.warp];
+        let is_split = warp.storage.paths.len() > 1;
+        warp.strayed |= is_split;
+        if is_split && self.options.warps == Warps::Independent {
+            warp.storage.paths[chosen].yielded = self.work;
+        }
+        let until = self.now + self.timing.poll * (1 + Tick::from(is_split));
+        self.hold(issue.warp, until, issue.path.next, Cause::Polling);
     }
 
     /// Notices a path that spins, and lets the rest of its warp go ahead of it.

@@ -138,6 +138,8 @@ pub(super) struct Lines {
     pub cached: Vec<CachedLine>,
     /// Shared lines as they were at the last proxy fence, which a bulk copy may still read.
     pub unfenced: FxHashMap<usize, [u8; LINE_BYTES]>,
+    /// Until when each slice of L2 is busy with atomics, by its first line.
+    pub slices: FxHashMap<Place, Tick>,
     by_start: FxHashMap<Place, u32>,
     by_sm: FxHashMap<(u32, u32), u32>,
 }
@@ -150,6 +152,7 @@ impl Lines {
         self.lines.clear();
         self.cached.clear();
         self.unfenced.clear();
+        self.slices.clear();
         self.by_start.clear();
         self.by_sm.clear();
     }
@@ -157,6 +160,11 @@ impl Lines {
     #[inline]
     pub fn start_of(place: Place) -> Place {
         Place { offset: place.offset & !(LINE_BYTES as u32 - 1), ..place }
+    }
+
+    /// Atomics on 2, 4, 8, 16 and 32 neighbouring lines run 1, 2, 2, 4 and 8 times as fast as on one.
+    pub fn slice_of(start: Place) -> Place {
+        Place { offset: start.offset & !(0b101 * LINE_BYTES as u32), ..start }
     }
 
     #[inline]

@@ -64,11 +64,12 @@ const H100_PAPER_2: &str = include_str!("profiles/h100-paper2.toml");
 const PUBLISHED: [Constant; 4] = [Constant::Shared, Constant::L1, Constant::L2Near, Constant::Dram];
 
 /// Trips to L2, which keep their ratio to `l2_near` when a file leaves them out.
-const FOLLOW_L2: [Constant; 5] = [
+const FOLLOW_L2: [Constant; 6] = [
     Constant::L2Far,
     Constant::L2Spread,
     Constant::FenceDevice,
     Constant::FenceSystem,
+    Constant::FenceProxy,
     Constant::FenceInterval,
 ];
 

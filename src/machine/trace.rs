@@ -14,6 +14,8 @@ use crate::program::{Place, Site, Space};
 
 /// How many earlier accesses to its line an access is compared with.
 const WINDOW: usize = 12;
+/// Warps of one SM hold each other up by a few cycles, which would undo a delay that only just does.
+const MARGIN: Tick = 8 * CYCLE;
 
 #[derive(Clone, Copy, Debug)]
 struct Access {
@@ -154,7 +156,7 @@ impl Trace {
         for (a, b) in self.races() {
             if a.sm == b.sm {
                 let (a, b) = if a.issued <= b.issued { (a, b) } else { (b, a) };
-                propose(delay(a), past(a.issued, b.issued));
+                propose(delay(a), past(a.issued, b.issued + MARGIN));
                 continue;
             }
             propose(delay(a), past(a.served, b.served));

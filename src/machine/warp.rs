@@ -32,6 +32,16 @@ pub(super) enum State {
     AtWarpOp,
 }
 
+/// Where a path stands with the mbarrier wait that is its next step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Suspension {
+    #[default]
+    Untried,
+    Asleep,
+    /// The mbarrier has changed since it fell asleep.
+    Roused,
+}
+
 /// Lanes that issue together.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Path {
@@ -45,6 +55,7 @@ pub(super) struct Path {
     pub asleep_until: Tick,
     /// The stall before its next step is behind it.
     pub stalled: bool,
+    pub suspension: Suspension,
     /// When it last let the other paths go first; 0 once it runs.
     pub yielded: u64,
     pub spin: Spin,
@@ -107,6 +118,7 @@ impl Storage {
 pub(super) struct CopyGroup {
     pub mask: u32,
     pub bulk: bool,
+    pub sources_read: Tick,
     pub done: Tick,
 }
 
@@ -130,14 +142,18 @@ pub(super) struct Warp {
     pub pending_reads: u32,
     /// When the reads that have been served are all back.
     pub reads_until: Tick,
-    /// When its memory instructions have all left the scheduler's queue.
+    /// When its memory instructions have all left the scheduler's queue, and the shared ones their banks.
     pub queued_until: Tick,
     /// When its ordinary and its bulk copies are done.
     pub copies_until: [Tick; 2],
+    /// When its bulk copies have read their sources.
+    pub sources_until: Tick,
     /// Lanes that have arrived at the cluster barrier's current use.
     pub cluster_arrived: u32,
     /// It has made an access or come to a barrier, so a late start would delay more than its next step.
     pub has_met_others: bool,
+    /// Some lanes have yielded to others, and no barrier or warp-wide instruction has gathered them.
+    pub strayed: bool,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

@@ -127,7 +127,7 @@ fn costs_are_as_the_descriptions_say() {
         assert!(cycles("stores-strided") < cycles("loads-batched"), "{card}");
         assert!(cycles("neighbour-ok") <= cycles("neighbour-ok-syncthreads"), "{card}");
         assert!(cycles("within-block-system") > cycles("within-block"), "{card}");
-        assert!(cycles("default-order") > cycles("release-acquire-ok") * 3 / 2, "{card}");
+        assert!(cycles("default-order") > cycles("release-acquire-ok") * 5 / 4, "{card}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Loads, stores, atomics and copies.
 
 use super::{Probe, Session};
-use crate::device::Error;
+use crate::device::{Error, ptx};
 use crate::machine::Constant;
 
 /// A chain through `%line`, after a load that has brought the line near.
@@ -42,6 +42,20 @@ impl Session<'_> {
                 &Probe { blocks: 2, clustered: true, ..remote },
                 0.0,
             )?;
+            let setup =
+                "xor.b32 %i, %block, 1; mov.u32 %slot, rows; mad.lo.u32 %slot, %index, 4, %slot;
+                mapa.shared::cluster.u32 %slot, %slot, %i;";
+            let store = "st.volatile.shared::cluster.u32 [%slot], %y;";
+            let burst =
+                Probe::row("burst of st.shared::cluster to the other block, by eight warps", store);
+            let burst = Probe {
+                blocks: 2,
+                clustered: true,
+                tail: "fence.sc.gpu;".into(),
+                ..burst.after(setup).by(256)
+            };
+            let each = self.slope(&burst, 32, 96)?;
+            self.set(Constant::RemoteSector, each / 32.0, &burst.name);
         }
         Ok(())
     }
@@ -103,13 +117,15 @@ impl Session<'_> {
         let each = (self.time(&crowded, 1)?.trimmed_mean() - samples.trimmed_mean()) / 31.0;
         self.set(Constant::AtomicLane, each, &crowded.name);
 
-        let burst = Probe::row(
-            "red.global.add on one word from 32 blocks",
-            "red.global.add.u32 [%stores], %one;",
-        );
-        let burst = Probe { blocks: 32, tail: "fence.sc.gpu;".into(), ..burst };
-        let each = self.slope(&burst, 128, 256)? / 32.0;
-        self.set(Constant::AtomicInterval, each, &burst.name);
+        let link = "atom.global.add.u32 %x, [%stores], %x; mad.wide.u32 %stores, %x, %y, %stores;";
+        let crowd =
+            Probe::chain("chain of atom.global.add on one whole line, by 512 warps", "%x", link);
+        let crowd = crowd.after("and.b32 %i, %index, 31; mad.wide.u32 %stores, %i, 4, %stores;");
+        // L2 favours some SMs, so the time runs until every block is done.
+        let gate = ptx::gate("%line", "%b", "%leader");
+        let tail = format!("{} barrier.sync 0; add.u64 %b, %line, 32; {gate}", crowd.tail);
+        let each = self.link(&Probe { blocks: 32, tail, ..crowd.clone().by(512) })? / (512.0 * 4.0);
+        self.set(Constant::AtomicInterval, each, &crowd.name);
         Ok(())
     }
 
@@ -168,9 +184,14 @@ impl Session<'_> {
                 @%p bra DONE#;
                 add.u32 %j, %j, 1; setp.lt.u32 %p, %j, 1000; @%p bra WAIT#;
                 DONE#:";
-            let copy = Probe::row("row of bulk copies of 16 bytes and waits, less a load", link);
+            let copy = Probe::row(
+                "row of bulk copies of 16 bytes and waits, less a load and a wait",
+                link,
+            );
             let copy = copy.after("mbarrier.init.shared.b64 [%slot+16], 1; fence.proxy.async;");
-            self.set_link(Constant::BulkCopy, &copy, near)?;
+            let wait = [Constant::Mbarrier, Constant::Predicate, Constant::BranchTaken];
+            let wait: f64 = wait.map(|constant| self.profile.get(constant)).iter().sum();
+            self.set_link(Constant::BulkCopy, &copy, near + wait)?;
         }
         Ok(())
     }

@@ -84,9 +84,10 @@ impl Session<'_> {
         self.global_loads()?;
         self.global_atomics()?;
         self.store_bursts()?;
-        self.copies()?;
         self.fences()?;
         self.barriers()?;
+        self.copies()?;
+        self.forks()?;
         self.partitions()
     }
 

@@ -34,8 +34,6 @@ pub struct Probe {
     pub link: String,
     /// After the last copy and before the clock.
     pub tail: String,
-    /// A copy for each link, out of the way of the timed code.
-    pub aside: String,
     pub threads: u32,
     pub blocks: u32,
     pub clustered: bool,
@@ -52,7 +50,6 @@ impl Probe {
             setup: String::new(),
             link: link.into(),
             tail: String::new(),
-            aside: String::new(),
             threads: 1,
             blocks: 1,
             clustered: false,
@@ -78,7 +75,7 @@ impl Probe {
     pub fn text(&self, copies: u32, architecture: u32) -> String {
         let repeat = |code: &str| (0..copies).map(|i| code.replace('#', &i.to_string())).join("\n");
         let Probe { setup, tail, blocks, timed, .. } = self;
-        let (links, aside) = (repeat(&self.link), repeat(&self.aside));
+        let links = repeat(&self.link);
         let (directives, cluster_barrier) = match self.clustered {
             true => (
                 ".explicitcluster\n.reqnctapercluster 2",
@@ -121,9 +118,7 @@ impl Probe {
             setp.eq.u32 %p, %index, {timed}; setp.eq.and.u32 %p, %block, 0, %p;
             sub.u64 %after, %after, %before; mad.lo.u64 %a, %round, 8, %samples;
             @%p st.global.u64 [%a], %after;
-            add.u64 %round, %round, 1; setp.lt.u64 %p, %round, {ROUNDS}; @%p bra ROUND;
-            ret;
-            {aside}",
+            add.u64 %round, %round, 1; setp.lt.u64 %p, %round, {ROUNDS}; @%p bra ROUND;",
             8 * ROUNDS,
             POINTER_BYTES - 1
         );

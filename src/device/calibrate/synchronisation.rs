@@ -19,6 +19,15 @@ impl Session<'_> {
             self.set(constant, alone, &fence.name);
         }
 
+        if self.has(90) {
+            let link = "st.volatile.shared.u32 [%slot], %y; fence.proxy.async;";
+            self.set_link(
+                Constant::FenceProxy,
+                &Probe::row("row of st.shared and fence.proxy.async", link),
+                0.0,
+            )?;
+        }
+
         // The second warp works through `copies` operations before its fence.
         let mut late = Probe::row("fence.sc.gpu of a second warp, some operations late", "");
         (late.threads, late.timed) = (64, 32);
@@ -51,6 +60,15 @@ impl Session<'_> {
         self.set(Constant::Barrier, one - each, "row of bar.sync, 1 and 32 warps");
         self.set(Constant::BarrierWarp, each, "row of bar.sync, 1 and 32 warps");
 
+        let link = "setp.ne.u32 %p, %x, %index; bar.red.popc.u32 %x, 1, %p;";
+        let counts =
+            Probe::chain("chain of setp and bar.red.popc, less the setp and a barrier", "%x", link);
+        self.set_link(
+            Constant::BarrierReduce,
+            &counts.by(32),
+            one + self.profile.get(Constant::Integer),
+        )?;
+
         if self.has(80) {
             let link = "mbarrier.test_wait.parity.shared.b64 %p, [%slot], 1; selp.u32 %slot, %slot, %j, %p;";
             let waits =
@@ -71,28 +89,32 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// A flag takes longer between blocks whose SMs lie by different L2 partitions.
+    /// A flag to several blocks and back takes longer once one lies by the other L2 partition.
     pub(super) fn partitions(&mut self) -> Result<(), Error> {
         let mut times = Vec::new();
-        for other in 1..=16 {
+        for others in 1..=16 {
+            // Block 0 polls the next line, a word for each other block; they poll its word.
             let setup = format!(
-                "setp.eq.u32 %p, %block, 0; selp.u32 %j, 0, 1, %p; .reg .pred %idle; .reg .b32 %polls;
-                setp.ne.and.u32 %idle, %block, {other}, !%p;"
+                "setp.eq.u32 %p, %block, 0; rem.u32 %i, %index, {others}; add.u32 %i, %i, 33;
+                add.u32 %j, %block, 32; selp.u32 %i, %i, 0, %p; mad.wide.u32 %a, %i, 4, %line;
+                mad.wide.u32 %b, %j, 4, %line; .reg .pred %waits;"
             );
-            // Block 0 writes the odd numbers and the other block the even ones.
-            let link = "@%idle bra NEXT#; mov.u32 %polls, 0; setp.eq.u32 %p, %j, 0; @%p bra SEND#;
-                WAIT#: .pragma \"nounroll\"; ld.volatile.global.u32 %i, [%line];
-                add.u32 %polls, %polls, 1; setp.ne.u32 %p, %i, %j; setp.lt.and.u32 %p, %polls, 200, %p;
-                @%p bra WAIT#;
-                SEND#: add.u32 %i, %j, 1; st.volatile.global.u32 [%line], %i; add.u32 %j, %j, 2; NEXT#:";
-            let flag =
-                Probe::row(format!("flag there and back, between blocks {other} apart"), link)
-                    .after(setup);
-            times.push(self.time(&Probe { blocks: other + 1, ..flag }, 9)?.median());
+            let link = "@%p st.volatile.global.u32 [%line], 1+#; mov.u32 %j, 0;
+                WAIT#: .pragma \"nounroll\"; ld.volatile.global.u32 %i, [%a]; add.u32 %j, %j, 1;
+                setp.ne.u32 %waits, %i, 1+#; setp.lt.and.u32 %waits, %j, 200, %waits;
+                vote.sync.any.pred %waits, %waits, -1; @%waits bra WAIT#;
+                @!%p st.volatile.global.u32 [%b], 1+#;";
+            let flag = Probe::row(format!("flag to the next {others} blocks and back"), link);
+            let flag = Probe { blocks: others + 1, ..flag.after(setup).by(32) };
+            times.push(self.time(&flag, 9)?.median());
         }
         let fastest = times.iter().copied().fold(f64::INFINITY, f64::min);
         let near = times.iter().take_while(|&&time| time < 1.2 * fastest).count();
-        self.set(Constant::BlocksTogether, (near + 1) as f64, "flag between blocks 1 to 16 apart");
+        self.set(
+            Constant::BlocksTogether,
+            (near + 1) as f64,
+            "flag to the next 1 to 16 blocks and back",
+        );
         Ok(())
     }
 }

@@ -43,7 +43,8 @@ pub(super) fn variable_at(memory: &Memory, constant: u64) -> Option<VariableId> 
 pub(super) struct Extent {
     base: Value,
     offset: i64,
-    bytes: u32,
+    pub bytes: u32,
+    space: Option<Space>,
 }
 
 impl Extent {
@@ -52,7 +53,24 @@ impl Extent {
             == (other.base.number, other.offset, other.bytes)
     }
 
+    fn start(&self) -> u32 {
+        self.base.constant.wrapping_add(self.offset as u32) % MODULUS
+    }
+
+    /// How many bytes ahead `other` starts, if both lie in one aligned unit of this size.
+    pub fn beside(&self, other: &Extent, unit: u32) -> Option<i64> {
+        let aligned = self.base.terms.iter().all(|term| term.1.is_multiple_of(unit));
+        let alike = self.base.variable.is_some()
+            && (self.base.variable, &self.base.terms, self.bytes)
+                == (other.base.variable, &other.base.terms, other.bytes);
+        (aligned && alike && self.start() / unit == other.start() / unit)
+            .then(|| i64::from(other.start()) - i64::from(self.start()))
+    }
+
     pub fn may_overlap(&self, other: &Extent, program: &Program) -> bool {
+        if self.space.zip(other.space).is_some_and(|(a, b)| a != b) {
+            return false;
+        }
         if let Some((a, b)) = self.base.variable.zip(other.base.variable) {
             let space = |id| program.memory.variable(id).space;
             // To ptxas any two global addresses may be the same.
@@ -61,8 +79,7 @@ impl Extent {
                 return false;
             }
         }
-        let start = |extent: &Extent| extent.base.constant.wrapping_add(extent.offset as u32);
-        let ahead = start(other).wrapping_sub(start(self)) % MODULUS;
+        let ahead = other.start().wrapping_sub(self.start()) % MODULUS;
         self.base.terms != other.base.terms || ahead < self.bytes || MODULUS - ahead < other.bytes
     }
 }
@@ -72,33 +89,40 @@ pub(super) struct Values<'a> {
     memory: &'a Memory,
     /// Whether each register has one definition.
     single: Vec<bool>,
-    /// The first block runs once, before the others.
-    in_prologue: bool,
+    /// Whether each block that is still to come, last first, defines values for good.
+    runs_once: Vec<bool>,
     lasting: FxHashMap<Register, Value>,
     current: FxHashMap<Register, Value>,
+    /// What the current block has written.
+    written: Vec<Register>,
     numbers: FxHashMap<Recipe, u32>,
     count: u32,
 }
 
 impl<'a> Values<'a> {
     pub fn new(draft: &Draft<'a>) -> Self {
+        // A litmus test may read a register's starting value where a branch skips its definition.
+        let lasts = |(index, in_loop): (usize, bool)| !in_loop && (index == 0 || draft.is_module());
         Values {
             memory: &draft.program.memory,
             single: draft.usage().iter().map(|usage| usage.writes == 1).collect(),
-            in_prologue: draft.entries()[draft.blocks[0].label as usize] == 0,
+            runs_once: draft.in_loop().into_iter().enumerate().rev().map(lasts).collect(),
             lasting: FxHashMap::default(),
             current: FxHashMap::default(),
+            written: Vec::new(),
             numbers: FxHashMap::default(),
             count: 0,
         }
     }
 
     pub fn end_block(&mut self) {
-        if std::mem::take(&mut self.in_prologue) {
-            let single = |(register, _): &(Register, Value)| self.single[register.index()];
-            self.lasting = self.current.drain().filter(single).collect();
+        if self.runs_once.pop() == Some(true) {
+            let single = |register: &Register| self.single[register.index()];
+            let written = self.written.iter().filter(|register| single(register));
+            self.lasting.extend(written.filter_map(|register| self.current.remove_entry(register)));
         }
         self.current.clear();
+        self.written.clear();
     }
 
     fn opaque(&mut self, recipe: Option<Recipe>) -> Value {
@@ -129,7 +153,12 @@ impl<'a> Values<'a> {
     /// What a plain access or a relaxed atomic touches. Call it before `run`.
     pub fn extent(&mut self, step: &Step) -> Option<Extent> {
         let (address, _) = step.op.access()?;
-        let mut extent = Extent { base: self.of(address.base), offset: address.offset, bytes: 0 };
+        let mut extent = Extent {
+            base: self.of(address.base),
+            offset: address.offset,
+            bytes: 0,
+            space: step.space,
+        };
         for (element, access) in step.elements().filter_map(Op::access) {
             if (element.base, element.offset)
                 != (address.base, address.offset + i64::from(extent.bytes))
@@ -150,6 +179,7 @@ impl<'a> Values<'a> {
                 _ => self.opaque(None),
             };
             self.current.insert(output, value);
+            self.written.push(output);
         }
     }
 

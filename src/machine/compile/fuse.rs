@@ -1,17 +1,15 @@
 //! Which unit runs each step, and which steps cost nothing because one instruction does two.
 
-use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::alias::variable_at;
-use super::{Draft, Step, Unit, Usage};
+use super::{Draft, Meeting, Step, Unit, Usage};
 use crate::program::{
     AtomicOp, Compare, Dialect, Function, Intrinsic, Op, Operand, Space, Special, Type,
 };
 
 pub(super) fn unit_of(op: &Op) -> Unit {
     match *op {
-        Op::Compute { function, ty, operands, .. } => arithmetic_unit(function, ty, operands[1]),
+        Op::Compute { function, ty, operands, .. } => arithmetic_unit(function, ty, operands),
         Op::Special { special, .. } => match special {
             Special::BlockSize(_) | Special::GridSize(_) | Special::DynamicSharedBytes => {
                 Unit::Free
@@ -25,26 +23,41 @@ pub(super) fn unit_of(op: &Op) -> Unit {
     }
 }
 
-fn arithmetic_unit(function: Function, ty: Type, second: Operand) -> Unit {
+fn arithmetic_unit(function: Function, ty: Type, [_, second, third]: [Operand; 3]) -> Unit {
     use Intrinsic::*;
     match function {
         Function::Move | Function::Neg => Unit::Free,
+        // These pick one register of a pair.
+        Function::Shl | Function::Shr if ty.bits() == 64 && second == Operand::Constant(32) => {
+            Unit::Free
+        }
+        Function::Intrinsic(ExtractBits) if third == Operand::Constant(32) => Unit::Free,
+        Function::Or if ty.bits() == 64 => Unit::Logic,
+        Function::Convert(Type::U32 | Type::S32) if ty == Type::F32 => Unit::Logic,
         Function::Convert(from) if from.is_float() || ty.is_float() => Unit::Transcendental,
         Function::Convert(_) => Unit::Free,
+        Function::Div | Function::Intrinsic(Sqrt) if ty == Type::F64 => Unit::Divide,
+        Function::Div | Function::Intrinsic(Sqrt) if ty.is_float() => Unit::FloatDivide,
         Function::Div | Function::Rem => match second {
+            Operand::Register(_) if ty.bits() == 64 => Unit::WideDivide,
             Operand::Register(_) => Unit::Divide,
             Operand::Constant(by) if by.is_power_of_two() && !ty.is_signed() => Unit::Logic,
-            Operand::Constant(_) => Unit::DivideByConstant,
+            Operand::Constant(_) => Unit::ThreeSteps,
         },
+        Function::Intrinsic(Rsqrt | Log2 | Exp2) => Unit::Scaled,
         Function::Intrinsic(
-            CountOnes | LeadingZeros | HighestBit | ReverseBits | Sqrt | Rsqrt | Sin | Cos | Log2
-            | Exp2 | Tanh | Round(_) | Narrow(_),
+            CountOnes | LeadingZeros | HighestBit | ReverseBits | Sin | Cos | Tanh | Round(_)
+            | Narrow(_),
         ) => Unit::Transcendental,
         Function::Select => Unit::Logic,
         _ if ty == Type::F64 => Unit::Double,
         Function::Add | Function::Sub | Function::Mul | Function::MulAdd if ty.is_float() => {
             Unit::Float
         }
+        Function::Mul | Function::MulAdd | Function::Min | Function::Max if ty.bits() == 64 => {
+            Unit::ThreeSteps
+        }
+        _ if ty.bits() == 64 => Unit::Wide,
         Function::Add | Function::Sub | Function::Shl => Unit::Add,
         Function::Mul | Function::MulAdd | Function::Intrinsic(MulHigh | MulWide) => Unit::Multiply,
         _ => Unit::Logic,
@@ -53,21 +66,60 @@ fn arithmetic_unit(function: Function, ty: Type, second: Operand) -> Unit {
 
 pub(super) fn fuse(draft: &mut Draft) {
     let usage = draft.usage();
+    if !draft.is_module() {
+        narrow(draft);
+    }
+    fuse_scaling(draft, &usage);
     fuse_arithmetic(draft, &usage);
     simplify_atomics(draft, &usage);
-    if matches!(draft.program.dialect, Dialect::PtxModule | Dialect::CudaSource) {
-        load_addresses(draft);
-    }
 }
 
 /// Whether one instruction computes both: IADD3, LEA, IMAD, FFMA or LOP3.
 fn fuses(first: Function, second: Function) -> bool {
     use Function::*;
     match second {
-        Add | Sub => matches!(first, Add | Sub | Mul | Shl | Intrinsic(self::Intrinsic::MulWide)),
+        Add | Sub => {
+            matches!(first, Add | Sub | Mul | Shl | Shr | Intrinsic(self::Intrinsic::MulWide))
+        }
         And | Or | Xor | Not => matches!(first, And | Or | Xor | Not),
         Compare(_) => first == And,
         _ => false,
+    }
+}
+
+/// A litmus test keeps addresses, and often everything, in 64 bits where a compiler would not.
+fn narrow(draft: &mut Draft) {
+    for step in draft.blocks.iter_mut().flat_map(|block| &mut block.steps) {
+        if let Op::Compute { function, ty: ty @ (Type::U64 | Type::S64), operands, .. } = step.op {
+            let ty = if ty.is_signed() { Type::S32 } else { Type::U32 };
+            step.unit = arithmetic_unit(function, ty, operands);
+        }
+    }
+}
+
+/// An index that is scaled only to be added to several bases is scaled by each addition.
+fn fuse_scaling(draft: &mut Draft, usage: &[Usage]) {
+    let is_addition = |step: &Step| matches!(step.op, Op::Compute { function: Function::Add, .. });
+    let mut added = vec![0; usage.len()];
+    for step in draft.steps().filter(|step| is_addition(step)) {
+        step.inputs.iter().for_each(|input| added[input.index()] += 1);
+    }
+    let mut is_product = vec![false; usage.len()];
+    for step in draft.blocks.iter_mut().flat_map(|block| &mut block.steps) {
+        if is_addition(step) && step.inputs.iter().any(|input| is_product[input.index()]) {
+            step.unit = Unit::Multiply;
+        } else if let Op::Compute {
+            destination,
+            function,
+            operands: [_, Operand::Constant(_), _],
+            ..
+        } = step.op
+            && matches!(function, Function::Shl | Function::Intrinsic(Intrinsic::MulWide))
+            && usage[destination.index()].reads == added[destination.index()]
+        {
+            is_product[destination.index()] = function != Function::Shl;
+            step.unit = Unit::Free;
+        }
     }
 }
 
@@ -75,23 +127,41 @@ fn fuse_arithmetic(draft: &mut Draft, usage: &[Usage]) {
     let mut is_predicate = vec![false; usage.len()];
     for block in &mut draft.blocks {
         // Steps of this block that one user may absorb, by the register that they write.
-        let mut open = FxHashMap::default();
+        let mut open = FxHashMap::<_, (usize, Function, Type)>::default();
         for index in 0..block.steps.len() {
             let Op::Compute { destination, function, ty, operands } = block.steps[index].op else {
+                if let Op::MbarrierWait { destination, .. } = block.steps[index].op {
+                    is_predicate[destination.index()] = true;
+                }
                 continue;
             };
             let step = &mut block.steps[index];
+            if step.unit == Unit::Divide && !ty.is_float() && !draft.facts.varies(operands[1]) {
+                step.unit = Unit::UniformDivide;
+            }
             let of_predicates = step.inputs.iter().all(|input| is_predicate[input.index()]);
             let joins_predicates = of_predicates
                 && match function {
                     Function::And | Function::Or | Function::Xor | Function::Move => true,
                     Function::Compare(Compare::Eq | Compare::Ne) => step.inputs.len() == 1,
+                    Function::Select => {
+                        operands[..2] == [Operand::Constant(1), Operand::Constant(0)]
+                    }
                     _ => false,
                 };
             is_predicate[destination.index()] = matches!(function, Function::Compare(_))
                 || joins_predicates && !step.inputs.is_empty();
             if joins_predicates || step.inputs.is_empty() {
                 step.unit = Unit::Free;
+                continue;
+            }
+            // ptxas guards the step that computes one choice, so the predicate comes later.
+            let is_open =
+                |choice: &Operand| choice.register().is_some_and(|it| open.contains_key(&it));
+            if function == Function::Select && operands[..2].iter().any(is_open) {
+                step.predicate = operands[2].register();
+                let choice = operands[..2].iter().find_map(|it| open.remove(&it.register()?));
+                choice.into_iter().for_each(|(first, ..)| block.steps[first].unit = Unit::Free);
                 continue;
             }
             let absorbs = |&(_, first, from): &(usize, Function, Type)| {
@@ -103,7 +173,9 @@ fn fuse_arithmetic(draft: &mut Draft, usage: &[Usage]) {
             let absorbed = inputs.filter_map(|input| open.remove(&input)).filter(absorbs).last();
             let Usage { writes, reads } = usage[destination.index()];
             if let Some((first, ..)) = absorbed {
-                block.steps[first].unit = Unit::Free;
+                if std::mem::replace(&mut block.steps[first].unit, Unit::Free) == Unit::Multiply {
+                    block.steps[index].unit = Unit::Multiply;
+                }
             } else if (writes, reads) == (1, 1) && step.unit != Unit::Free {
                 open.insert(destination, (index, function, ty));
             }
@@ -122,58 +194,27 @@ fn simplify_atomics(draft: &mut Draft, usage: &[Usage]) {
                 is_fixed[destination.index()] =
                     usage[destination.index()].writes == 1 && operands.into_iter().all(fixed);
             }
-            Op::Atomic { address, op, access, .. } => {
+            Op::Atomic { address, op, access, operands: [operand, _], .. } => {
                 step.outputs.retain(|register| usage[register.index()].reads > 0);
-                let AtomicOp::Apply(function) = op else { continue };
-                step.aggregated = draft.program.dialect != Dialect::PtxLitmus
+                let (AtomicOp::Apply(function), Type::U32 | Type::S32) = (op, access.ty) else {
+                    continue;
+                };
+                let elects = draft.program.dialect != Dialect::PtxLitmus
                     && fixed(address.base)
-                    && matches!(access.ty, Type::U32 | Type::S32)
-                    && !access.order.releases()
-                    && !access.order.acquires()
-                    && (function == Function::Add || step.outputs.is_empty());
+                    && !draft.facts.is_alone(step.pc);
+                let (adds, is_unused) = (function == Function::Add, step.outputs.is_empty());
+                let is_shared = step.space == Some(Space::Shared);
+                step.meeting = match draft.facts.varies(operand) {
+                    _ if adds && is_unused && is_shared && operand == Operand::Constant(1) => {
+                        Meeting::AtOnce
+                    }
+                    false if elects && (adds || is_unused) => Meeting::Elected,
+                    true if elects && is_unused => Meeting::Reduced,
+                    true if elects && adds => Meeting::Scanned,
+                    _ => Meeting::InTurn,
+                };
             }
             _ => {}
-        }
-    }
-}
-
-/// A kernel reads a global's address from constant memory: in the first block once for all, in any
-/// other again, and for a loop well ahead of it.
-fn load_addresses(draft: &mut Draft) {
-    let memory = &draft.program.memory;
-    let mut loop_start = usize::MAX;
-    let in_loop = |(index, block): (usize, &super::Block)| {
-        let head = block.target().map(|label| draft.block_at(label)).filter(|&head| head <= index);
-        loop_start = loop_start.min(head.unwrap_or(usize::MAX));
-        loop_start <= index
-    };
-    let in_loop = draft.blocks.iter().enumerate().rev().map(in_loop).collect_vec();
-    let mut at_entry = FxHashMap::default();
-    for (index, _) in in_loop.into_iter().rev().enumerate().filter(|(_, in_loop)| !in_loop) {
-        let mut steps = std::mem::take(&mut draft.blocks[index].steps);
-        let (mut loaded, mut loads) = (at_entry.clone(), Vec::<Step>::new());
-        for step in &mut steps {
-            step.op.clone().visit_operands(|operand| {
-                let Operand::Constant(address) = *operand else { return };
-                let Some(id) = variable_at(memory, address) else { return };
-                let variable = memory.variable(id);
-                if variable.constant || variable.space == Space::Shared {
-                    return;
-                }
-                let register = *loaded.entry(id).or_insert_with(|| {
-                    let destination = draft.fresh();
-                    let (function, operands) = (Function::Move, [Operand::UNUSED; 3]);
-                    let op = Op::Compute { destination, function, ty: Type::U64, operands };
-                    loads.push(step.helper(op, Unit::ConstantLoad));
-                    destination
-                });
-                step.inputs.push(register);
-            });
-        }
-        loads.append(&mut steps);
-        draft.blocks[index].steps = loads;
-        if index == 0 {
-            at_entry = loaded;
         }
     }
 }

@@ -1,11 +1,12 @@
 //! Splits a body into blocks, and its instructions into what ptxas emits for them.
 
-use super::{Block, Draft, Step, Unit};
+use super::facts::Facts;
+use super::{Block, Draft, Meeting, Step, Unit};
 use crate::machine::timing::Timing;
 use crate::machine::{Failure, Lack};
 use crate::program::{
-    Completion, Dialect, Function, Op, Operand, Order, Program, Proxy, Scope, Site, Subject,
-    ThreadId,
+    Access, AtomicOp, Compare, Completion, Dialect, Function, Op, Operand, Order, Program, Proxy,
+    Scope, Site, Space, Subject, Test, ThreadId, Type,
 };
 
 /// Lowers the body that `thread` runs.
@@ -13,6 +14,7 @@ pub(super) fn lower<'a>(
     program: &'a Program,
     thread: ThreadId,
     timing: &Timing,
+    optimised: bool,
 ) -> Result<Draft<'a>, Failure> {
     let (id, body) = (program.thread(thread).body, program.body_of(thread));
     let mut leaders = vec![false; body.code.len() + 1];
@@ -27,8 +29,10 @@ pub(super) fn lower<'a>(
     });
     let observed: Vec<_> = observed.collect();
     let registers = body.registers.clone();
-    let mut draft = Draft { program, blocks: Vec::new(), registers, thread, rewrites: Vec::new() };
-    let mut block = Block { label: Block::label_of(0), steps: Vec::new() };
+    let facts = Facts::new(&program.memory, body);
+    let mut draft =
+        Draft { program, facts, blocks: Vec::new(), registers, thread, rewrites: Vec::new() };
+    let mut block = Block::new(Block::label_of(0), Vec::new());
     let last = body.code.len().saturating_sub(1);
     let ops = body.code.iter().map(|instruction| &instruction.op).chain([&Op::Exit]);
     for (pc, op) in ops.enumerate() {
@@ -36,19 +40,73 @@ pub(super) fn lower<'a>(
         if let Some(lack) = lack_of(op, program, timing) {
             return Err(Failure::Lacks(lack, Some(Site { thread, pc: step.pc })));
         }
-        if pc > 0 && (leaders[pc] || block.steps.last().is_some_and(Step::ends_block)) {
-            let next = Block { label: Block::label_of(pc as u32), steps: Vec::new() };
+        step.space = draft.facts.space_of(op);
+        let retries = optimised && has_no_instruction(&step);
+        if pc > 0 && (leaders[pc] || retries || block.steps.last().is_some_and(Step::ends_block)) {
+            let next = Block::new(Block::label_of(pc as u32), Vec::new());
             draft.blocks.push(std::mem::replace(&mut block, next));
         }
         match &mut step.op {
             Op::Exit => step.inputs.clone_from(&observed),
             Op::Branch { target, .. } => *target = Block::label_of(*target),
+            Op::MbarrierWait { .. } => step.suspends = timing.is_hopper && draft.is_module(),
+            Op::Warp { mask, .. } if draft.is_module() => {
+                let is_checked = block.steps.iter().rev().any(|earlier| earlier.checks_lanes);
+                step.checks_lanes = (draft.facts.varies(*mask)
+                    || !draft.facts.is_converged(step.pc))
+                    && !is_checked;
+            }
             _ => {}
         }
-        push(&mut draft, &mut block.steps, step);
+        if retries {
+            let after = retry(&mut draft, &mut block, &step);
+            draft.blocks.push(std::mem::replace(&mut block, after));
+        } else {
+            push(&mut draft, &mut block.steps, step);
+        }
     }
     draft.blocks.push(block);
     Ok(draft)
+}
+
+/// Shared memory has atomic arithmetic only on 32-bit integers.
+fn has_no_instruction(step: &Step) -> bool {
+    step.space == Some(Space::Shared)
+        && matches!(step.op, Op::Atomic { op: AtomicOp::Apply(_), access, .. }
+            if access.order == Order::Relaxed && !matches!(access.ty, Type::U32 | Type::S32))
+}
+
+/// Fills `block` with a loop of load and compare-and-swap, and gives the block after it.
+fn retry(draft: &mut Draft, block: &mut Block, atomic: &Step) -> Block {
+    let mut after = Block::new(block.label + 1, Vec::new());
+    let Op::Atomic { destination, address, op: AtomicOp::Apply(function), operands, access } =
+        atomic.op
+    else {
+        return after;
+    };
+    let (ty, bits) = (access.ty, Type::unsigned(access.ty.bytes()));
+    let registers = [draft.fresh(), draft.fresh(), draft.fresh()];
+    let ([old, new, seen], access) =
+        (registers.map(Operand::Register), Access { ty: bits, ..access });
+    let (op, swap) = (AtomicOp::CompareAndSwap, [old, new]);
+    let test = Some(Test { compare: Compare::Ne, ty: bits, left: seen, right: old });
+    for op in [
+        Op::Load { destination: registers[0], address, access },
+        Op::compute(registers[1], function, ty, &[old, operands[0]]),
+        Op::Atomic { destination: Some(registers[2]), address, op, operands: swap, access },
+        Op::Branch { test, target: block.label },
+    ] {
+        let step = Step::new(op, atomic.body, atomic.pc);
+        push(
+            draft,
+            &mut block.steps,
+            Step { space: atomic.space, meeting: Meeting::AtOnce, ..step },
+        );
+    }
+    after.steps.push(atomic.pause(Unit::Join));
+    let result = |to| atomic.helper(Op::compute(to, Function::Move, ty, &[old]), Unit::Free);
+    after.steps.extend(destination.map(result));
+    after
 }
 
 fn lack_of(op: &Op, program: &Program, timing: &Timing) -> Option<Lack> {

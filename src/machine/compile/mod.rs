@@ -5,7 +5,10 @@
 //! values in registers, hoists plain loads and schedules arithmetic. Only plain accesses move, and
 //! never past a volatile access, a fence or a barrier, so the stage adds no outcome to the model's.
 
+mod address;
 mod alias;
+mod arrange;
+mod facts;
 mod flow;
 mod fuse;
 mod hoist;
@@ -13,10 +16,16 @@ mod lower;
 mod order;
 mod predicate;
 mod promote;
+mod unroll;
+mod vector;
 
 use super::timing::Timing;
 use super::{Failure, Mechanism};
-use crate::program::{BodyId, Dialect, Op, Order, Program, Register, Site, Special, ThreadId};
+use crate::program::{
+    BodyId, Dialect, Function, Op, Operand, Order, Program, Register, Site, Space, Special,
+    ThreadId, Type, WarpOp,
+};
+use facts::Facts;
 
 /// What executes a step, which fixes its latency and its rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,19 +36,57 @@ pub(super) enum Unit {
     Add,
     Logic,
     Multiply,
+    /// A 64-bit operation that takes two instructions.
+    Wide,
     Float,
     Double,
     Transcendental,
-    DivideByConstant,
+    /// That, between a test and two guarded products which look after tiny numbers.
+    Scaled,
+    /// A division by a constant, or a 64-bit product.
+    ThreeSteps,
     Divide,
+    /// By what the whole warp shares, whose reciprocal is worked out ahead.
+    UniformDivide,
+    WideDivide,
+    FloatDivide,
     Special,
     ConstantLoad,
     Memory,
+    /// Where the sides of a branch that may split a warp wait for each other.
+    Join,
+    /// Before a loop, where arithmetic that is under way must end.
+    Settle,
+    /// Where a loop that waits for memory lets the warp's other lanes run.
+    Yield,
     Control,
 }
 
 impl Unit {
     pub const COUNT: usize = Unit::Control as usize + 1;
+
+    /// Whether it branches to a slow path for hard cases, so that nothing overlaps with it.
+    pub fn may_call(self) -> bool {
+        matches!(self, Unit::FloatDivide | Unit::WideDivide)
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self, Unit::Add | Unit::Logic | Unit::Multiply | Unit::Wide)
+    }
+}
+
+/// How the lanes of an atomic that meet on one word are served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Meeting {
+    InTurn,
+    /// The instruction counts them, or picks one.
+    AtOnce,
+    /// One lane acts for all, which have the same operand.
+    Elected,
+    /// That, after a reduction of their operands.
+    Reduced,
+    /// That, after a scan by shuffles, as each needs its own result.
+    Scanned,
 }
 
 /// One instruction as a warp issues it.
@@ -51,6 +98,8 @@ pub(super) struct Step {
     pub rest: Vec<Op>,
     /// Only lanes in which this is 1 execute the step.
     pub guard: Option<Register>,
+    /// An input that it needs as early as a guard.
+    pub predicate: Option<Register>,
     /// What it waits for, besides the guard.
     pub inputs: Vec<Register>,
     pub outputs: Vec<Register>,
@@ -62,12 +111,19 @@ pub(super) struct Step {
     pub rank: u32,
     /// It is in a loop that waits for memory to change.
     pub polls: bool,
-    /// That loop polls with a load or an atomic, so ptxas has it yield on each turn.
+    /// It is in a loop that yields on each turn.
     pub yields: bool,
     /// A fence that waits for all of the warp's earlier reads.
     pub awaits_reads: bool,
-    /// An atomic that one lane does for the whole warp.
-    pub aggregated: bool,
+    pub meeting: Meeting,
+    /// A warp-wide instruction before which a branch makes sure that its lanes are together.
+    pub checks_lanes: bool,
+    /// The state space of an access, if the compiler can tell.
+    pub space: Option<Space>,
+    /// A forward branch outside any loop, whose target has not been fetched.
+    pub jumps_ahead: bool,
+    /// An mbarrier wait that sleeps until its phase ends, as `try_wait` does.
+    pub suspends: bool,
 }
 
 impl Step {
@@ -81,13 +137,18 @@ impl Step {
             op,
             rest: Vec::new(),
             guard: None,
+            predicate: None,
+            checks_lanes: false,
             body,
             pc,
             rank: 0,
             polls: false,
             yields: false,
             awaits_reads: false,
-            aggregated: false,
+            meeting: Meeting::InTurn,
+            space: None,
+            jumps_ahead: false,
+            suspends: false,
         }
     }
 
@@ -96,8 +157,17 @@ impl Step {
         Step { unit, ..Step::new(op, self.body, self.pc) }
     }
 
+    /// A step that only takes time.
+    fn pause(&self, unit: Unit) -> Step {
+        self.helper(Op::Sleep { nanoseconds: Operand::UNUSED }, unit)
+    }
+
     pub fn reads(&self) -> impl Iterator<Item = Register> {
         self.inputs.iter().copied().chain(self.guard)
+    }
+
+    pub fn is_guarded_by(&self, register: Register) -> bool {
+        [self.guard, self.predicate].contains(&Some(register))
     }
 
     pub fn elements(&self) -> impl Iterator<Item = &Op> {
@@ -116,6 +186,10 @@ impl Step {
         matches!(self.op, Op::Load { access, .. } if !access.order.is_strong())
     }
 
+    fn is_global_load(&self) -> bool {
+        self.is_plain_load() && self.space == Some(Space::Global)
+    }
+
     fn is_plain_store(&self) -> bool {
         matches!(self.op, Op::Store { access, .. } if !access.order.is_strong())
     }
@@ -124,6 +198,11 @@ impl Step {
     fn is_unordered_write(&self) -> bool {
         self.is_plain_store()
             || matches!(self.op, Op::Atomic { access, .. } if access.order == Order::Relaxed)
+    }
+
+    /// A warp-wide instruction that passes values and orders no memory.
+    fn is_exchange(&self) -> bool {
+        !self.checks_lanes && matches!(self.op, Op::Warp { op, .. } if op != WarpOp::Sync)
     }
 
     fn target(&self) -> Option<u32> {
@@ -141,14 +220,20 @@ impl Step {
 /// Steps that run from first to last. Only the last may branch.
 #[derive(Debug)]
 struct Block {
-    /// Ascending, with a gap before each for a block that a pass adds.
+    /// Ascending, with a gap before each for blocks that passes add.
     label: u32,
+    /// Its label before the blocks were laid out.
+    origin: u32,
     steps: Vec<Step>,
 }
 
 impl Block {
+    fn new(label: u32, steps: Vec<Step>) -> Block {
+        Block { label, origin: label, steps }
+    }
+
     fn label_of(pc: u32) -> u32 {
-        2 * pc + 1
+        8 * pc + 7
     }
 
     fn target(&self) -> Option<u32> {
@@ -163,6 +248,7 @@ impl Block {
 /// One body on its way through the passes.
 struct Draft<'a> {
     program: &'a Program,
+    facts: Facts<'a>,
     blocks: Vec<Block>,
     /// The starting value of each register.
     registers: Vec<u64>,
@@ -184,6 +270,24 @@ impl Draft<'_> {
         Register(self.registers.len() as u32 - 1)
     }
 
+    /// Whether every thread of a launch runs this one body, which nvcc or its like has compiled.
+    fn is_module(&self) -> bool {
+        matches!(self.program.dialect, Dialect::PtxModule | Dialect::CudaSource)
+    }
+
+    /// Adds a free step that combines predicates on behalf of `branch`, and gives its result.
+    fn combine(
+        &mut self,
+        steps: &mut Vec<Step>,
+        branch: &Step,
+        function: Function,
+        from: [Operand; 2],
+    ) -> Register {
+        let destination = self.fresh();
+        steps.push(branch.helper(Op::compute(destination, function, Type::U32, &from), Unit::Free));
+        destination
+    }
+
     fn site(&self, step: &Step) -> Site {
         Site { thread: self.thread, pc: step.pc }
     }
@@ -203,10 +307,20 @@ impl Draft<'_> {
 
     /// How many branches go to each label.
     fn entries(&self) -> Vec<u32> {
-        let end = Block::label_of(self.program.body_of(self.thread).code.len() as u32);
+        let end = self.blocks.last().map_or(0, |last| last.label);
         let mut entries = vec![0; end as usize + 1];
         self.blocks.iter().filter_map(Block::target).for_each(|label| entries[label as usize] += 1);
         entries
+    }
+
+    /// Whether each block lies between a backward branch and its target.
+    fn in_loop(&self) -> Vec<bool> {
+        let (mut in_loop, mut start) = (vec![false; self.blocks.len()], u32::MAX);
+        for (index, block) in self.blocks.iter().enumerate().rev() {
+            start = start.min(block.target().unwrap_or(u32::MAX));
+            in_loop[index] = start <= block.label;
+        }
+        in_loop
     }
 
     fn block_at(&self, label: u32) -> usize {
@@ -247,19 +361,29 @@ impl Code {
                 code.kernels.push(Kernel::default());
                 continue;
             };
-            let mut draft = lower::lower(program, thread, timing)?;
             let optimised = optimised && Code::can_optimise(program);
+            let mut draft = lower::lower(program, thread, timing, optimised)?;
+            fuse::fuse(&mut draft);
             if optimised {
+                if draft.is_module() {
+                    arrange::arrange(&mut draft);
+                }
                 predicate::convert_branches(&mut draft);
                 // nvcc has done this to a module already, with all that it knows of C++.
                 if program.dialect == Dialect::CudaLitmus {
                     promote::keep_in_registers(&mut draft);
                 }
+                if draft.is_module() {
+                    unroll::unroll_loops(&mut draft);
+                }
                 hoist::hoist_loads(&mut draft);
+                vector::widen_loads(&mut draft);
             }
-            fuse::fuse(&mut draft);
+            if draft.is_module() {
+                address::load_addresses(&mut draft);
+            }
             if optimised {
-                draft.blocks.iter_mut().for_each(|block| order::schedule(block, timing));
+                order::schedule(&mut draft, timing);
             }
             code.link(draft);
         }
@@ -267,8 +391,9 @@ impl Code {
     }
 
     fn link(&mut self, mut draft: Draft) {
-        flow::rank(&mut draft);
         flow::mark_polling(&mut draft);
+        flow::add_joins(&mut draft);
+        flow::rank(&mut draft);
         let entry = self.steps.len() as u32;
         let mut next = entry;
         let place = |block: &Block| {

@@ -109,7 +109,7 @@ fn load_before_loops(draft: &mut Draft) {
         let written = inside.iter().flat_map(|block| &block.steps).flat_map(|step| &step.outputs);
         let written: Vec<Register> = written.copied().collect();
         let mut steps = std::mem::take(&mut draft.blocks[head].steps);
-        let mut before = Block { label: draft.blocks[head].label - 1, steps: Vec::new() };
+        let mut before = Block::new(draft.blocks[head].label - 1, Vec::new());
         for step in &mut steps {
             let fixed = step.rest.is_empty()
                 && step.guard.is_none()

@@ -104,6 +104,11 @@ impl Rewriter<'_> {
                 if function.folds_away(*ty, folded) && operands.iter().any(given) && !constant {
                     return emit(op);
                 }
+                // The card divides by an argument as by any variable.
+                if matches!(function, Function::Div | Function::Rem) && given(&operands[1]) {
+                    operands[0] = folded[0];
+                    return emit(op);
+                }
             }
             _ => {}
         }
