@@ -69,6 +69,7 @@ pub(super) fn fuse(draft: &mut Draft) {
     if !draft.is_module() {
         narrow(draft);
     }
+    fuse_shift_amounts(draft);
     fuse_scaling(draft, &usage);
     fuse_arithmetic(draft, &usage);
     simplify_atomics(draft, &usage);
@@ -93,6 +94,27 @@ fn narrow(draft: &mut Draft) {
         if let Op::Compute { function, ty: ty @ (Type::U64 | Type::S64), operands, .. } = step.op {
             let ty = if ty.is_signed() { Type::S32 } else { Type::U32 };
             step.unit = arithmetic_unit(function, ty, operands);
+        }
+    }
+}
+
+/// `bfind.shiftamt` is one instruction, and comes as a search, a test for no bit, a difference and a choice.
+fn fuse_shift_amounts(draft: &mut Draft) {
+    let function = |step: &Step| match step.op {
+        Op::Compute { function, .. } => Some(function),
+        _ => None,
+    };
+    for block in &mut draft.blocks {
+        for index in 0..block.steps.len().saturating_sub(3) {
+            let [search, rest @ ..] = &mut block.steps[index..index + 4] else { continue };
+            if function(search) == Some(Function::Intrinsic(Intrinsic::HighestBit))
+                && function(&rest[2]) == Some(Function::Select)
+                && rest
+                    .iter()
+                    .all(|step| step.is_pure() && step.inputs.contains(&search.outputs[0]))
+            {
+                rest.iter_mut().for_each(|step| step.unit = Unit::Free);
+            }
         }
     }
 }
@@ -158,7 +180,10 @@ fn fuse_arithmetic(draft: &mut Draft, usage: &[Usage]) {
             // ptxas guards the step that computes one choice, so the predicate comes later.
             let is_open =
                 |choice: &Operand| choice.register().is_some_and(|it| open.contains_key(&it));
-            if function == Function::Select && operands[..2].iter().any(is_open) {
+            if function == Function::Select
+                && step.unit != Unit::Free
+                && operands[..2].iter().any(is_open)
+            {
                 step.predicate = operands[2].register();
                 let choice = operands[..2].iter().find_map(|it| open.remove(&it.register()?));
                 choice.into_iter().for_each(|(first, ..)| block.steps[first].unit = Unit::Free);

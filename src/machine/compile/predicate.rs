@@ -97,10 +97,12 @@ impl Limits {
             }
     }
 
-    /// One side. With an inner condition or a jump, it must be all arithmetic.
+    /// One side. With an inner condition, it must be all arithmetic.
     fn allow(&self, side: &Block) -> bool {
         let steps = || side.steps.iter();
-        let computes = |step: &Step| is_arithmetic(step) || step.target() > Some(side.label);
+        let computes = |step: &Step| {
+            is_arithmetic(step) || step.guard.is_some() && step.target() > Some(side.label)
+        };
         self.is_short(steps())
             && (steps().all(|step| self.is_simple(step)) || steps().all(computes))
     }
