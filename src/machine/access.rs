@@ -268,10 +268,12 @@ impl Machine<'_> {
             return start + own;
         }
         let port = &mut self.sms[self.warps[issue.warp].sm].port_free;
-        let sent = start.max(*port);
+        // Lanes that read one word there take turns.
+        let turns = if transaction.kind.reads() { transaction.collisions() - 1 } else { 0 };
+        let sent = start.max(*port) + turns * timing.bank_conflict;
         *port = sent + sectors(transaction.bytes).count() as u64 * timing.remote_sector;
-        sent + timing.remote_shared
-            + if matches!(transaction.kind, Kind::Atomic(_)) { own } else { 0 }
+        let own = if matches!(transaction.kind, Kind::Atomic(_)) { own } else { 0 };
+        sent + timing.remote_shared + own
     }
 
     fn time_shared(&mut self, issue: &Issue, index: usize, last_pass: Tick, conflicts: bool) {

@@ -5,7 +5,7 @@
 use super::engine::Machine;
 use super::issue::Issue;
 use super::timing::Tick;
-use super::warp::{Path, State, lanes};
+use super::warp::{Path, State, Unity, lanes};
 use super::{Cause, Failure};
 use crate::program::{Lane, Op, Operand, WARP_SIZE, WarpOp};
 
@@ -159,7 +159,7 @@ impl Machine<'_> {
         let sm = &mut self.sms[warp.sm];
         sm.barrier_free =
             sm.barrier_free.max(self.now).max(warp.queued_until) + self.timing.barrier_warp;
-        self.warps[index].strayed = false;
+        self.warps[index].unity = Unity::Whole;
         for path in &mut self.warps[index].storage.paths {
             match self.code.steps[path.next as usize].op {
                 Op::Barrier(barrier) if barrier.waits => path.state = state,
@@ -205,7 +205,11 @@ impl Machine<'_> {
         if cluster.arrived == 0 || cluster.arrived < cluster.live {
             return;
         }
-        let time = self.now + self.timing.cluster_barrier.saturating_sub(self.timing.invalidate);
+        // Each SM counts its further warps one at a time.
+        let further = self.layout.ctas[self.layout.clusters[index].start].warps.len() as u64 - 1;
+        let time = self.now
+            + further * self.timing.barrier_warp
+            + self.timing.cluster_barrier.saturating_sub(self.timing.invalidate);
         (cluster.arrived, cluster.opened) = (0, time);
         for warp in self.layout.warps_of_cluster(index) {
             self.warps[warp].cluster_arrived = 0;
@@ -259,11 +263,14 @@ impl Machine<'_> {
         let (paths, first) = (warp.storage.paths.len(), warp.storage.paths[0]);
         let mut start = self.now;
         // Outside the loop that yields, ptxas expects a whole warp and has a slow path for any other.
-        if done == warp.live
-            && std::mem::take(&mut self.warps[index].strayed)
-            && !self.step(&first).yields
-        {
-            start += self.timing.regroup;
+        if done == warp.live && warp.unity != Unity::Whole {
+            let (delay, unity) = match warp.unity {
+                _ if self.step(&first).yields => (0, Unity::Whole),
+                Unity::Strayed => (self.timing.regroup, Unity::Regrouping),
+                // The paths take turns, as at a yield.
+                _ => (self.timing.poll, Unity::Regrouping),
+            };
+            (start, self.warps[index].unity) = (start + delay, unity);
             self.hold(index, start, first.next, Cause::Compute);
         }
         for position in 0..paths {

@@ -4,7 +4,7 @@ use super::compile::{Step, Unit};
 use super::engine::Machine;
 use super::schedule::{Nudge, Turn};
 use super::timing::{CYCLE, Tick};
-use super::warp::{Path, Spin, lanes};
+use super::warp::{Path, Spin, Unity, lanes};
 use super::{Cause, Failure, Lack};
 use crate::program::{Op, Proxy, Space, Special, Warps};
 
@@ -259,6 +259,9 @@ impl<'a> Machine<'a> {
 
     fn branch(&mut self, issue: &Issue, chosen: usize, target: u32) -> Result<(), Failure> {
         let Issue { warp, path, step, active } = *issue;
+        if self.warps[warp].unity == Unity::Regrouping {
+            self.warps[warp].unity = Unity::Whole;
+        }
         let cycles = match active {
             0 => self.timing.branch_not_taken,
             _ if active != path.mask => self.timing.branch_not_taken + self.timing.divergence,
@@ -289,7 +292,9 @@ impl<'a> Machine<'a> {
     fn give_way(&mut self, issue: &Issue, chosen: usize) {
         let warp = &mut self.warps[issue.warp];
         let is_split = warp.storage.paths.len() > 1;
-        warp.strayed |= is_split;
+        if is_split {
+            warp.unity = Unity::Strayed;
+        }
         if is_split && self.options.warps == Warps::Independent {
             warp.storage.paths[chosen].yielded = self.work;
         }

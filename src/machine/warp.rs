@@ -42,6 +42,17 @@ pub(super) enum Suspension {
     Roused,
 }
 
+/// Whether a warp's lanes are where ptxas expects them at a warp-wide instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Unity {
+    #[default]
+    Whole,
+    /// Some have yielded to others, and nothing has gathered them since.
+    Strayed,
+    /// They are on the slow path for that case, which lasts until the next branch or barrier.
+    Regrouping,
+}
+
 /// Lanes that issue together.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Path {
@@ -152,8 +163,7 @@ pub(super) struct Warp {
     pub cluster_arrived: u32,
     /// It has made an access or come to a barrier, so a late start would delay more than its next step.
     pub has_met_others: bool,
-    /// Some lanes have yielded to others, and no barrier or warp-wide instruction has gathered them.
-    pub strayed: bool,
+    pub unity: Unity,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

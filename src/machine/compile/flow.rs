@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashSet;
 
 use super::{Block, Draft, Meeting, Step, Unit};
-use crate::program::{Function, Op, Operand, Register};
+use crate::program::{Function, Op, Operand, Order, Register};
 
 /// ptxas unrolls a loop of fixed bound in full if that makes no more steps than this.
 const MOST_UNROLLED: u64 = 4000;
@@ -93,10 +93,18 @@ pub(super) fn mark_polling(draft: &mut Draft) {
         let yields = !(waits || is_whole && is_module || is_bounded(inside, &polled));
         let steps = &mut inside[0].steps;
         if yields && steps.iter().all(|step| step.unit != Unit::Yield) {
-            // It comes after a load that leads the loop, and so overlaps with that.
-            let first = steps.iter().position(|step| !step.is_pure());
-            let at =
-                first.filter(|&at| matches!(steps[at].op, Op::Load { .. })).map_or(0, |at| at + 1);
+            // It comes after a load that leads the loop, and so overlaps with that unless it acquires.
+            let mut effects = steps.iter().enumerate().filter(|(_, step)| !step.is_pure());
+            let at = match [effects.next(), effects.next()]
+                .map(|it| it.map(|(at, step)| (at, &step.op)))
+            {
+                [
+                    Some((_, Op::Load { .. })),
+                    Some((at, Op::Fence { order: Order::Acquire, .. })),
+                ]
+                | [Some((at, Op::Load { .. })), _] => at + 1,
+                _ => 0,
+            };
             let pause = steps.get(at.saturating_sub(1)).map(|step| step.pause(Unit::Yield));
             steps.splice(at..at, pause);
         }
