@@ -46,7 +46,7 @@ pub(super) fn hoist_loads(draft: &mut Draft) {
     }
 }
 
-/// For each block that ends a conditional without a loop, the block that begins it. The two run
+/// For each block that ends a conditional, the block that begins it. The two run
 /// equally often.
 fn forks(draft: &Draft) -> Vec<Option<usize>> {
     let (entries, mut forks) = (draft.entries(), vec![None; draft.blocks.len()]);
@@ -55,7 +55,7 @@ fn forks(draft: &Draft) -> Vec<Option<usize>> {
         for (index, pair) in draft.blocks.windows(2).enumerate().skip(fork).take(MOST_SIDES) {
             let [block, next]: &[Block; 2] = pair.try_into().expect("a window holds two");
             match block.target() {
-                Some(target) if target <= block.label => break,
+                Some(target) if target <= draft.blocks[fork].label => break,
                 Some(target) => (furthest, open) = (furthest.max(target), open + 1),
                 None => {}
             }
