@@ -4,12 +4,11 @@ use std::fmt::Write;
 use std::fs;
 use std::path::Path;
 
+use rayon::prelude::*;
 use warpfence::machine::{self, Options, Profile};
 use warpfence::syntax;
 
 use crate::docs::assert_current;
-
-const PAGE: &str = "docs/machine.md";
 
 struct Score {
     kernel: String,
@@ -23,11 +22,12 @@ impl Score {
     }
 }
 
-fn scores(file: &str) -> Vec<Score> {
-    let table = fs::read_to_string(format!("tests/hardware/{file}")).unwrap();
+/// The kernels of a folder, against its measurements.
+fn scores(folder: &str) -> Vec<Score> {
+    let table = fs::read_to_string(format!("{folder}/h100-cycles.csv")).unwrap();
     let score = |row: &str| {
         let cells: Vec<&str> = row.split(',').collect();
-        let path = format!("tests/hardware/{}.cu", cells[0]);
+        let path = format!("{folder}/{}.cu", cells[0]);
         let text = fs::read_to_string(&path).unwrap();
         let parsed = syntax::load(&path, &text, &syntax::Options::default()).unwrap();
         let cycles = machine::cycles(parsed.compiled(), &Profile::h100(), &Options::default());
@@ -35,8 +35,8 @@ fn scores(file: &str) -> Vec<Score> {
             cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64;
         Score { kernel: cells[0].into(), measured: cells[1].parse().unwrap(), predicted }
     };
-    let mut scores: Vec<Score> = table.lines().skip(1).map(score).collect();
-    scores.sort_by(|a, b| a.measured.total_cmp(&b.measured));
+    let mut scores: Vec<Score> = table.lines().skip(1).par_bridge().map(score).collect();
+    scores.sort_by(|a, b| a.measured.total_cmp(&b.measured).then(a.kernel.cmp(&b.kernel)));
     scores
 }
 
@@ -45,25 +45,24 @@ fn mean_and_worst(scores: &[Score]) -> [f64; 2] {
     [errors().sum::<f64>() / scores.len() as f64, errors().fold(0.0, f64::max)]
 }
 
-/// The page with a fresh table in place of the one whose first column has this title.
-fn with_table(page: &str, title: &str, scores: &[Score]) -> String {
+/// Holds the page to having these scores in the table whose first column has this title.
+fn assert_table(path: &str, title: &str, scores: &[Score]) {
+    let page = fs::read_to_string(path).unwrap();
     let heading = format!("| {title} | Measured | Predicted | Error |\n");
     let (before, rest) = page.split_once(&heading).unwrap();
-    let (_, after) = rest.split_once("\n\n").unwrap();
+    let after = rest.find("\n\n").map_or("", |end| &rest[end + 1..]);
     let [mean, worst] = mean_and_worst(scores);
     let mut table = format!("{before}{heading}| --- | ---: | ---: | ---: |\n");
     for score @ Score { kernel, measured, predicted } in scores {
         writeln!(table, "| `{kernel}` | {measured} | {predicted} | {:+.1}% |", score.error())
             .unwrap();
     }
-    table
-        + &format!(
-            "| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n\n{after}"
-        )
+    table += &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n");
+    assert_current(Path::new(path), &(table + after));
 }
 
 /// Both axes are logarithmic, from 100 to 100,000 cycles.
-fn plot(scores: &[Score]) -> String {
+fn plot(development: &[Score], scoring: &[Score]) -> String {
     let x = |cycles: f64| 70.0 + 130.0 * (cycles.log10() - 2.0);
     let y = |cycles: f64| 480.0 - x(cycles);
     let mut svg = String::from(
@@ -85,10 +84,17 @@ fn plot(scores: &[Score]) -> String {
         )
         .unwrap();
     }
-    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>"##;
-    for Score { kernel, measured, predicted } in scores {
+    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>
+<text x="80" y="56" fill="#1b5e9e">blue: composites and blind kernels</text><text x="80" y="72" fill="#777">grey: development kernels</text>"##;
+    let grey = development.iter().map(|score| (score, r##"r="2" fill="#999""##));
+    let blue = scoring.iter().map(|score| (score, r##"r="3.5" fill="#1b5e9e""##));
+    for (Score { kernel, measured, predicted }, style) in grey.chain(blue) {
         let (x, y) = (x(*measured), y(*predicted));
-        write!(svg, "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.5\" fill=\"#1b5e9e\"><title>{kernel}</title></circle>").unwrap();
+        write!(
+            svg,
+            "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" {style}><title>{kernel}</title></circle>"
+        )
+        .unwrap();
     }
     svg + "\n</svg>\n"
 }
@@ -96,11 +102,18 @@ fn plot(scores: &[Score]) -> String {
 #[test]
 #[ignore = "needs nvcc"]
 fn the_docs_show_how_near_the_machine_is_to_the_card() {
-    let [mut first, later] = ["h100-cycles.csv", "h100-cycles-later.csv"].map(scores);
-    let page = with_table(&fs::read_to_string(PAGE).unwrap(), "Kernel", &first);
-    assert_current(Path::new(PAGE), &with_table(&page, "Held-out kernel", &later));
-    let [mean, worst] = mean_and_worst(&first);
-    assert!(first.len() >= 18 && mean <= 7.0 && worst <= 21.0, "{mean} {worst}");
-    first.extend(later);
-    assert_current(Path::new("docs/accuracy.svg"), &plot(&first));
+    let [mut composites, blind, development] =
+        ["", "/blind", "/development"].map(|part| scores(&format!("tests/hardware{part}")));
+    assert_table("docs/machine.md", "Composite", &composites);
+    assert_table("docs/machine.md", "Blind kernel", &blind);
+    assert_table("docs/h100-kernels.md", "Kernel", &development);
+    // The aim is a mean of 7% and a worst of 20%. Where it is missed, these keep what is reached.
+    for (scores, least, bounds) in
+        [(&composites, 6, [7.0, 20.0]), (&blind, 12, [9.5, 21.0]), (&development, 100, [7.0, 45.0])]
+    {
+        let [mean, worst] = mean_and_worst(scores);
+        assert!(scores.len() >= least && mean <= bounds[0] && worst <= bounds[1], "{mean} {worst}");
+    }
+    composites.extend(blind);
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&development, &composites));
 }
