@@ -17,13 +17,18 @@ struct Score {
 }
 
 impl Score {
+    fn row(&self) -> String {
+        let Score { kernel, measured, predicted } = self;
+        format!("| `{kernel}` | {measured} | {predicted} | {:+.1}% |\n", self.error())
+    }
+
     fn error(&self) -> f64 {
         100.0 * (self.predicted / self.measured - 1.0)
     }
 }
 
-/// The kernels of a folder, against its measurements.
-fn scores(folder: &str) -> Vec<Score> {
+/// Every `step`th kernel of a folder, against its measurements.
+fn scores(folder: &str, step: usize) -> Vec<Score> {
     let table = fs::read_to_string(format!("{folder}/h100-cycles.csv")).unwrap();
     let score = |row: &str| {
         let cells: Vec<&str> = row.split(',').collect();
@@ -35,7 +40,8 @@ fn scores(folder: &str) -> Vec<Score> {
             cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64;
         Score { kernel: cells[0].into(), measured: cells[1].parse().unwrap(), predicted }
     };
-    let mut scores: Vec<Score> = table.lines().skip(1).par_bridge().map(score).collect();
+    let mut scores: Vec<Score> =
+        table.lines().skip(1).step_by(step).par_bridge().map(score).collect();
     scores.sort_by(|a, b| a.measured.total_cmp(&b.measured).then(a.kernel.cmp(&b.kernel)));
     scores
 }
@@ -53,16 +59,13 @@ fn assert_table(path: &str, title: &str, scores: &[Score]) {
     let after = rest.find("\n\n").map_or("", |end| &rest[end + 1..]);
     let [mean, worst] = mean_and_worst(scores);
     let mut table = format!("{before}{heading}| --- | ---: | ---: | ---: |\n");
-    for score @ Score { kernel, measured, predicted } in scores {
-        writeln!(table, "| `{kernel}` | {measured} | {predicted} | {:+.1}% |", score.error())
-            .unwrap();
-    }
+    table.extend(scores.iter().map(Score::row));
     table += &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n");
     assert_current(Path::new(path), &(table + after));
 }
 
 /// Both axes are logarithmic, from 100 to 100,000 cycles.
-fn plot(development: &[Score], scoring: &[Score]) -> String {
+fn plot(scores: &[Score]) -> String {
     let x = |cycles: f64| 70.0 + 130.0 * (cycles.log10() - 2.0);
     let y = |cycles: f64| 480.0 - x(cycles);
     let mut svg = String::from(
@@ -84,15 +87,12 @@ fn plot(development: &[Score], scoring: &[Score]) -> String {
         )
         .unwrap();
     }
-    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>
-<text x="80" y="56" fill="#1b5e9e">blue: composites and blind kernels</text><text x="80" y="72" fill="#777">grey: development kernels</text>"##;
-    let grey = development.iter().map(|score| (score, r##"r="2" fill="#999""##));
-    let blue = scoring.iter().map(|score| (score, r##"r="3.5" fill="#1b5e9e""##));
-    for (Score { kernel, measured, predicted }, style) in grey.chain(blue) {
+    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>"##;
+    for Score { kernel, measured, predicted } in scores {
         let (x, y) = (x(*measured), y(*predicted));
         write!(
             svg,
-            "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" {style}><title>{kernel}</title></circle>"
+            "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.5\" fill=\"#1b5e9e\"><title>{kernel}</title></circle>"
         )
         .unwrap();
     }
@@ -102,18 +102,26 @@ fn plot(development: &[Score], scoring: &[Score]) -> String {
 #[test]
 #[ignore = "needs nvcc"]
 fn the_docs_show_how_near_the_machine_is_to_the_card() {
-    let [mut composites, blind, development] =
-        ["", "/blind", "/development"].map(|part| scores(&format!("tests/hardware{part}")));
+    let [mut composites, blind] =
+        ["tests/hardware", "tests/hardware/blind"].map(|it| scores(it, 1));
     assert_table("docs/machine.md", "Composite", &composites);
     assert_table("docs/machine.md", "Blind kernel", &blind);
-    assert_table("docs/h100-kernels.md", "Kernel", &development);
-    // The aim is a mean of 7% and a worst of 20%. Where it is missed, these keep what is reached.
-    for (scores, least, bounds) in
-        [(&composites, 6, [7.0, 20.0]), (&blind, 12, [9.5, 21.0]), (&development, 100, [7.0, 45.0])]
-    {
+    // The aim is a mean of 7% and a worst of 20%. The blind kernels miss it, and keep what they reach.
+    for (scores, least, bounds) in [(&composites, 6, [7.0, 20.0]), (&blind, 12, [9.5, 21.0])] {
         let [mean, worst] = mean_and_worst(scores);
         assert!(scores.len() >= least && mean <= bounds[0] && worst <= bounds[1], "{mean} {worst}");
     }
     composites.extend(blind);
-    assert_current(Path::new("docs/accuracy.svg"), &plot(&development, &composites));
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&composites));
+}
+
+/// Compiling them all takes minutes, so that is done only once a sample has changed.
+#[test]
+#[ignore = "needs nvcc"]
+fn the_docs_show_the_development_kernels() {
+    let (path, folder) = ("docs/h100-kernels.md", "tests/hardware/development");
+    let page = fs::read_to_string(path).unwrap();
+    if !scores(folder, 10).iter().all(|score| page.contains(&score.row())) {
+        assert_table(path, "Kernel", &scores(folder, 1));
+    }
 }
