@@ -228,9 +228,12 @@ pub fn timeline(program: &Program, profile: &Profile, cost: &Cost) -> String {
     let mut code = BTreeMap::new();
     for stretch in &cost.timeline {
         let ((pid, tid), span) = (ids(stretch.warp), row_of(program, stretch.span));
+        // Eighths are whole nanoseconds, so that rounding cannot make two slices overlap.
+        let [start, end] =
+            [stretch.start, stretch.start + stretch.cycles].map(|at| (at * 8.0).round() / 8.0);
         let event = json!({
             "ph": "X", "name": stretch.cause.name(), "pid": pid, "tid": tid,
-            "ts": stretch.start, "dur": stretch.cycles,
+            "ts": start, "dur": end - start,
             "args": {
                 "line": span.locate(&program.sources),
                 "code": code.entry(span).or_insert_with(|| code_at(program, span)),

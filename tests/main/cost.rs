@@ -216,7 +216,8 @@ fn the_command_prints_both_cards_and_writes_a_timeline() {
     let slices =
         timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
     let ends = slices.map(|event| event["ts"].as_f64().unwrap() + event["dur"].as_f64().unwrap());
-    assert_eq!(ends.fold(0.0, f64::max).round(), median as f64);
+    assert!(ends.clone().all(|end| (end * 1000.0).fract() == 0.0), "Perfetto counts nanoseconds");
+    assert!((ends.fold(0.0, f64::max) - median as f64).abs() <= 0.625);
     let cold = run(&folder, &["cost", "k.litmus", "--format", "json", "--caches", "dram"]);
     assert!(cold.json()[0]["cycles"]["p10"].as_u64().unwrap() > p90);
 }

@@ -262,3 +262,37 @@ fn it_reaches_just_what_the_card_showed() {
     assert_eq!(seen.len(), 137);
     assert_eq!(seen.symmetric_difference(&reached).collect::<Vec<_>>(), [""; 0]);
 }
+
+/// Each thread sums a different number of words, so every mix of unrolled turns is run.
+#[test]
+#[ignore = "needs nvcc"]
+fn unrolling_widening_and_retry_loops_keep_a_kernels_values() {
+    let text = "// litmus: launch sums<<<1, 64>>>()
+        #include <cassert>
+        __device__ int data[64], copies[64 * 64];
+        __global__ void sums() {
+          __shared__ int cells[64];
+          __shared__ float total;
+          int t = threadIdx.x, sum = 0, node = t, hops = 0;
+          data[t] = cells[t] = t, total = 0;
+          __syncthreads();
+          for (int i = 0; i < t; i++) sum += data[i];
+          assert(sum == t * (t - 1) / 2);
+          for (int i = 0; i < t; i++) copies[t * 64 + i] = cells[i] + 1;
+          assert(t == 0 || copies[t * 64 + t - 1] == t);
+          const int *four = cells + t / 4 * 4;
+          assert(four[2] * 1000 + four[0] * 100 + four[3] * 10 + four[1] == t / 4 * 4444 + 2031);
+          atomicAdd(&total, t);
+          while (__syncthreads_or(node > 0)) {
+            if (node > 0) node = cells[node / 2], hops++;
+            __syncthreads();
+          }
+          assert(hops == 32 - __clz(t) && total == 2016);
+        }";
+    let parsed = warpfence::syntax::load("sums.cu", text, &Default::default()).unwrap();
+    let cycles = |compiler| {
+        let options = Options { compiler, ..Options::default() };
+        machine::cycles(parsed.compiled(), &Profile::h100(), &options).unwrap().median
+    };
+    assert_ne!(cycles(true), cycles(false));
+}
