@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use itertools::Itertools;
 
@@ -104,10 +105,12 @@ pub(super) struct Trial<'a> {
 const BRUTE_FORCE_LIMIT: u64 = 3_000;
 /// The most effort for one search, so that no rare large test holds up a run.
 const SEARCH_LIMIT: u64 = 20_000;
+/// Effort leaves the solver out, so a test has a time limit too, far above what any should take.
+const TIME_LIMIT: Duration = Duration::from_secs(10);
 
 impl<'a> Trial<'a> {
     pub fn new(test: &'a Litmus, gpu: Option<&'a Profile>, budget: Budget) -> Self {
-        let dice = test.dice();
+        let (dice, budget) = (test.dice(), budget.within(TIME_LIMIT));
         Trial { test, gpu, budget, program: OnceCell::new(), explored: Default::default(), dice }
     }
 

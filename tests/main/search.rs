@@ -510,6 +510,18 @@ fn a_plain_read_of_a_held_lock_races_with_a_failed_exchange() {
 }
 
 #[test]
+fn a_path_can_come_to_pass_through_a_proxy_fence() {
+    let lock = |more: &str| {
+        format!(
+            "LC0:; atom.relaxed.gpu.exch r0, g, 1; beq r0, 1, LC0; fence.sc.gpu; fence.proxy.alias; {more} st.release.gpu x, 0"
+        )
+    };
+    let threads = [lock("fence.sc.sys;"), lock(""), lock("")].join(" // ");
+    let program = columns("x=0; g @ generic aliases x;", &[0, 1, 2], &threads, "exists (x == 1)");
+    assert_eq!(values(&complete(&program, Options::default())), [[0]]);
+}
+
+#[test]
 fn load_buffering_can_steer_a_kernel_round_its_fence() {
     let seen = |guard: &str| {
         values(&cuda(&format!(

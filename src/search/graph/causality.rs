@@ -202,6 +202,15 @@ impl Graph {
             self.enqueue(location, !between_fences);
         } else if !between_fences && node.event.is_sc_fence() {
             self.reconsider_past_of(id);
+        } else if matches!(node.event.action, Action::ProxyFence(_)) {
+            // A path that was there already may now pass through the fence.
+            let mut from = 0;
+            while let Some(later) = self.before.next_after(id, from) {
+                if self.node(later).location != NONE {
+                    self.past_grew(later, between_fences);
+                }
+                from = later + 1;
+            }
         }
     }
 

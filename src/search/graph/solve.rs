@@ -61,12 +61,12 @@ impl Graph {
         if !fully && self.is_settled() {
             return true;
         }
-        let Some(decision) = self.next_decision() else {
-            let mut locations = 0..self.locations.len() as LocationId;
-            return self.counts.irregular == 0
-                || locations
-                    .all(|id| !self.needs_location_check(id) || self.is_sc_per_location(id));
-        };
+        // No decision mends such a cycle, so trying them all would only take exponential time.
+        let has_cycle = |id| self.needs_location_check(id) && !self.is_sc_per_location(id);
+        if self.counts.irregular > 0 && (0..self.locations.len() as LocationId).any(has_cycle) {
+            return false;
+        }
+        let Some(decision) = self.next_decision() else { return true };
         let mark = self.mark();
         let options = match decision {
             Decision::Writes(a, b) | Decision::Fences(a, b) => vec![a, b],
