@@ -21,7 +21,7 @@ use super::timing::Tick;
 use super::transaction::Kind;
 use super::warp::Path;
 use super::{Caches, Cause, Failure};
-use crate::program::{Order, Scope};
+use crate::program::{Access, Order, Scope};
 
 impl Machine<'_> {
     /// Serves a transaction from L1 or sends it to L2. It is in the pipeline at `time`, and the
@@ -69,6 +69,13 @@ impl Machine<'_> {
         let mut served = self.arrival(issue, index, time);
         if !self.schedule.nudges.is_empty() {
             served += self.nudge(Nudge::Hold(self.turn(issue.warp, &issue.path)));
+        }
+        // Its own fence came before it read, yet it passes on what it acquires from its block.
+        let relays = |access: Access| {
+            access.order.acquires() && access.order.releases() && access.scope > Scope::Cta
+        };
+        if issue.step.op.access().is_some_and(|(_, access)| relays(access)) {
+            served = served.max(self.sms[self.warps[issue.warp].sm].released_until);
         }
         let copy = &mut self.memory.cached[cached];
         let gap = if copy.last_was_store && kind.reads() { self.timing.after_store } else { 0 };
@@ -271,6 +278,7 @@ impl Machine<'_> {
                 self.hold(warp, self.now + timing.invalidate, step, Cause::Fence);
             }
             (_, Scope::Cta) => {
+                self.sms[index].released_until = self.sms[index].served_until;
                 self.order_in_sm(issue);
                 if order == Order::Sc {
                     self.hold(warp, self.sms[index].sc_fences_until, step, Cause::Fence);

@@ -52,6 +52,8 @@ pub(super) struct Sm {
     pub port_free: Tick,
     /// When L2 has served all that has been sent.
     pub served_until: Tick,
+    /// The same, for what had been sent by the latest block fence.
+    pub released_until: Tick,
     /// When the latest round of device fences left.
     fence_round: Option<Tick>,
     /// When the `fence.sc` of device scope that are under way end.

@@ -207,12 +207,13 @@ impl<'a> Plan<'a> {
             return (Vec::new(), false);
         }
         let mut all_constant = !self.has_copies;
+        let mut computes_address = false;
         let mut accesses: Vec<(Place, Site, Access, bool)> = Vec::new();
         for thread in program.thread_ids() {
             for (pc, instruction) in (0..).zip(&program.body_of(thread).code) {
                 let Some((address, access)) = instruction.op.access() else { continue };
                 if address.base.register().is_some() {
-                    all_constant = false;
+                    computes_address = true;
                 } else if Memory::space_of(address.value(&[])) != Space::Local
                     && let Ok((place, alias)) = program.resolve(
                         program.thread(thread),
@@ -228,9 +229,9 @@ impl<'a> Plan<'a> {
         }
         all_constant &= accesses.iter().map(|access| access.2.ty.bytes()).all_equal();
         let relevances = || program.thread_ids().map(|thread| self.relevance(thread));
-        let told = !relevances().any(Relevance::has_loop)
-            || accesses.len() <= FEW_ACCESSES
-                && relevances().any(|relevance| relevance.can_skip_effect);
+        let can_skip = accesses.len() <= FEW_ACCESSES
+            && (computes_address || relevances().any(|relevance| relevance.can_skip_effect));
+        let told = can_skip || !relevances().any(Relevance::has_loop);
         accesses.sort_unstable_by_key(|access| (access.0, access.1));
         let mut facts = Vec::new();
         for group in accesses.chunk_by(|a, b| a.0 == b.0) {
@@ -239,8 +240,13 @@ impl<'a> Plan<'a> {
             let proxied = group.iter().any(|access| access.3);
             let shared = group[0].1.thread != group[group.len() - 1].1.thread
                 && writers.clone().next().is_some();
-            let contended =
-                proxied || shared && !group.iter().all(|access| self.commutes(access.1));
+            // Running ahead may skip a write to it, and only the graph holds a read to its source.
+            let may_be_skipped = can_skip
+                && group.iter().any(|access| op(access.1).reads() && !self.commutes(access.1))
+                && !self.is_read_only(group[0].0.variable);
+            let contended = may_be_skipped
+                || proxied
+                || shared && !group.iter().all(|access| self.commutes(access.1));
             for &(place, site, access, _) in group {
                 facts.extend(contended.then_some(Fact::Contended(place, access.ty.bytes())));
                 facts.extend(proxied.then_some(Fact::OutOfOrder(place)));
@@ -250,7 +256,7 @@ impl<'a> Plan<'a> {
                 }
             }
         }
-        (facts, told && all_constant)
+        (facts, told && all_constant && !computes_address)
     }
 
     /// The threads that only read, if the findings are all that is wanted.

@@ -20,7 +20,7 @@ pub enum Property {
     BruteForce,
     /// It decides the same without its reductions, and without listing outcomes.
     Reductions,
-    /// It decides the same when it must learn what threads share, as it does for a kernel.
+    /// It loses nothing when it must learn what threads share, as it does for a kernel.
     Kernel,
     /// A loop with a fixed count means the same as its turns written out.
     Loops,
@@ -211,7 +211,7 @@ impl<'a> Trial<'a> {
         program.launches[0].kernel = "kernel".into();
         let learnt = explore(&program, &self.options(model))?;
         let name = format!("the search under {}", model.name());
-        same(
+        within(
             &program,
             [&name, "the one that takes it for a kernel"],
             [&self.explored(model)?.into(), &(&learnt).into()],

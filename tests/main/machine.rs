@@ -296,3 +296,17 @@ fn unrolling_widening_and_retry_loops_keep_a_kernels_values() {
     };
     assert_ne!(cycles(true), cycles(false));
 }
+
+#[test]
+fn an_atomic_passes_on_what_it_acquires_from_its_block() {
+    let threads =
+        "atom.acquire.gpu.add r0, y, 1; ld.weak r1, x // st.release.gpu x, 1; st.release.cta y, 1
+        // atom.acq_rel.gpu.add r0, y, 0";
+    let stale = r"exists (P0:r1 == 0 /\ P2:r0 == 1 /\ y == 2)";
+    let program = crate::explored::columns("x=0; y=0;", &[0, 1, 1], threads, stale);
+    let reach =
+        warpfence::machine::reach(&program, &Profile::h100(), &Default::default(), None).unwrap();
+    let condition = program.condition.as_ref().unwrap();
+    assert!(reach.outcomes.len() > 3);
+    assert!(!reach.outcomes.iter().any(|reached| condition.is_witnessed_by(&reached.values)));
+}

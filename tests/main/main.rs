@@ -31,4 +31,5 @@ mod edits;
 mod explain;
 mod kernels;
 mod limits;
+mod load_buffering;
 mod modules;
