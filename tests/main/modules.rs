@@ -229,7 +229,7 @@ fn bad_modules_are_refused_where_they_go_wrong() {
         (module("", "", "// litmus: forall ^out[4] == 0"), "outside"),
         (launched("^j<<<1, 1>>>()"), "the module has: k"),
         (launched("^k<<<1, 1>>>(3)"), "takes 0 arguments"),
-        (launched("^k<<<1, 2000>>>()"), "1,024 threads"),
+        (launched("^k<<<1, 2000>>>()"), "the limit is 1,024"),
         (launched("^k<<<3, 1>>>() cluster(2)"), "whole clusters"),
         (launched("^k<<<1, 1>>>()").replace("k() ", "k() .reqntid 64 "), "compiled for"),
         (launched("k(1)^"), "expected a launch"),
