@@ -1,5 +1,8 @@
 //! Barriers: who waits for whom, and what each then knows.
 
+mod cluster;
+mod convergence;
+
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -7,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Clock, Engine, Status, digest};
 use crate::model::{Action, Edge, Model};
-use crate::program::{Barrier, Convergence, Op, Scope, Site, ThreadId, WARP_SIZE, Warps};
+use crate::program::{Barrier, Op, Site, ThreadId, WARP_SIZE, Warps};
 use crate::search::Fault;
 use crate::search::graph::{NONE, NodeId, Position};
 
@@ -113,30 +116,6 @@ impl Engine<'_> {
     fn barrier_arrival(&self, thread: ThreadId, barrier: Barrier) -> Arrival {
         let (id, count) = self.barrier_operands(thread, barrier);
         Arrival { count, ..self.arrival(thread, id) }
-    }
-
-    /// A relaxed arrive publishes what an earlier fence of cluster scope or wider has released.
-    fn relaxed_arrival(&self, thread: ThreadId) -> Arrival {
-        let last = self.runner(thread).position.last;
-        let events = || {
-            (last != NONE)
-                .then(|| std::iter::once(last).chain(self.graph.earlier_in_thread(last)))
-                .into_iter()
-                .flatten()
-        };
-        let op = |node: &NodeId| self.op(self.site_of(*node));
-        let releases = |node: &NodeId| matches!(*op(node), Op::Fence { order, scope } if order.releases() && scope >= Scope::Cluster);
-        let fenced = events().skip_while(|node| *op(node) != Op::MbarrierInitFence);
-        Arrival {
-            cursor: events().find(releases).unwrap_or(NONE),
-            unpublished: self.runner(thread).position.cursor,
-            epoch: 0,
-            clock: None,
-            initialisations: fenced
-                .filter(|node| matches!(op(node), Op::MbarrierInit { .. }))
-                .collect(),
-            ..self.arrival(thread, CLUSTER_BARRIER)
-        }
     }
 
     /// Completes every meeting in a cluster that all its participants have reached.
@@ -339,106 +318,6 @@ impl Engine<'_> {
                 .early
                 .retain(|early| !used.remove(&(early.site.thread, early.barrier)));
             self.stir(arrivals[0].site.thread);
-        }
-    }
-
-    fn check_convergence(&mut self, cta: &[ThreadId], arrivals: &[Arrival]) {
-        let program = self.program;
-        let thread = |site: Site| program.thread(site.thread);
-        let convergence = |site: Site| match program.instruction(site).op {
-            Op::Barrier(barrier) => barrier.convergence,
-            _ => Convergence::None,
-        };
-        let is_whole = arrivals.iter().all(|arrival| arrival.count.is_none());
-        for (a, b) in arrivals.iter().map(|arrival| arrival.site).tuple_windows() {
-            let must_agree = match convergence(a) {
-                Convergence::None => false,
-                Convergence::Warp => {
-                    is_whole || thread(a).placement.warp == thread(b).placement.warp
-                }
-                Convergence::Block => true,
-            };
-            if a.pc != b.pc && thread(a).body == thread(b).body && must_agree {
-                return self.fault(Fault::BarrierDivergence, a, Some(b));
-            }
-        }
-        let site = arrivals[0].site;
-        // A body of its own with no such barrier stands for a thread that has returned.
-        let went_round = |&thread: &ThreadId| {
-            let end = program.body_of(thread).code.len() as u32;
-            self.runner(thread).pc == end
-                && (0..end).any(|pc| convergence(Site { thread, pc }) == Convergence::Block)
-        };
-        // Compiled code has no `return` to tell by, but such a thread runs what follows the barrier.
-        let ran_on = |&other: &ThreadId| {
-            let (runner, flow) = (self.runner(other), &self.plan.relevance(site.thread).flow);
-            let follows = |pc: u32| {
-                flow.post_dominates(pc, site.pc)
-                    && (flow.loop_at(pc).is_none() || flow.loop_at(pc) != flow.loop_at(site.pc))
-            };
-            runner.status == Status::Exited
-                && program.thread(other).body == thread(site).body
-                && runner.last_access.is_some_and(follows)
-        };
-        let is_skipped = || match convergence(site) {
-            Convergence::None => false,
-            Convergence::Warp => is_whole && cta.iter().any(ran_on),
-            Convergence::Block => cta.iter().any(went_round),
-        };
-        if arrivals.len() < cta.len() && is_skipped() {
-            self.fault(Fault::BarrierDivergence, site, None);
-        }
-    }
-
-    fn meet_in_cluster(&mut self, members: &[ThreadId]) {
-        let cluster = self.program.thread(members[0]).placement.cluster;
-        let here = |early: &&Arrival| {
-            early.barrier == CLUSTER_BARRIER
-                && self.program.thread(early.site.thread).placement.cluster == cluster
-        };
-        let runs = |thread: ThreadId| self.runner(thread).status != Status::Exited;
-        let arrived = self.arrivals.early.iter().filter(here);
-        let running = arrived.clone().filter(|early| runs(early.site.thread)).count();
-        if running > 0 && running == members.iter().filter(|&&thread| runs(thread)).count() {
-            let arrivals = arrived.cloned().collect_vec();
-            let (node, clock) =
-                self.synchronize(&arrivals, self.exits(members.iter().copied(), &arrivals));
-            let hub = self
-                .gather(arrivals.iter().map(|arrival| arrival.unpublished).collect(), members[0]);
-            let release = (node, clock, hub);
-            self.forget_early(&arrivals);
-            for arrival in &arrivals {
-                self.runner_mut(arrival.site.thread).cluster_release = Some(release.clone());
-            }
-        }
-        let mut last_merge: Option<([Clock; 2], Clock)> = None;
-        for &thread in members {
-            if self.meeting_of(thread) != Some(&Op::ClusterWait)
-                || self.runner(thread).cluster_release.is_none()
-            {
-                continue;
-            }
-            let Some((node, clock, hub)) = self.runner_mut(thread).cluster_release.take() else {
-                continue;
-            };
-            let clocks = [self.runner(thread).clock.clone(), clock];
-            let merged = match &last_merge {
-                Some((last, merged))
-                    if same_clock(&last[0], &clocks[0]) && same_clock(&last[1], &clocks[1]) =>
-                {
-                    merged.clone()
-                }
-                _ => Some(self.merge_clocks(thread, clocks.iter()).into()),
-            };
-            last_merge = Some((clocks, merged.clone()));
-            let own = self.runner(thread).position.cursor;
-            let event = self.event(Action::Barrier, self.site(thread));
-            let cursor =
-                if node == NONE { own } else { self.graph.join(event, &mut vec![node, own], &[]) };
-            let runner = self.runner_mut(thread);
-            (runner.clock, runner.position.cursor, runner.has_met_cluster) = (merged, cursor, true);
-            self.leave(hub, thread);
-            self.resume(thread);
         }
     }
 
