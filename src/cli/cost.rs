@@ -91,8 +91,12 @@ fn cost_of<'a>(
     args: &Args,
     profiles: &'a [Profile],
 ) -> Result<(Program, Vec<Column<'a>>), Failure> {
-    let (program, optimised) = input.parse_for(&args.shared, profiles.first())?;
-    let program = optimised.unwrap_or(program);
+    let program = if args.shared.no_compiler {
+        input.parse(&args.shared)?
+    } else {
+        let parsed = input.assemble(&args.shared)?;
+        parsed.optimised.unwrap_or(parsed.program)
+    };
     let options = args.shared.check_options(None, 1).machine(&program);
     let options = machine::Options { caches: args.caches, ..options };
     let mut columns = Vec::new();

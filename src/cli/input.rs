@@ -169,6 +169,13 @@ impl Input {
         }
         Ok(parsed)
     }
+
+    /// As [`Input::load`], with the machine code that a kernel's cycles are counted on.
+    pub fn assemble(&self, shared: &Shared) -> Result<Parsed, Failure> {
+        let mut parsed = self.load(shared)?;
+        parsed.assemble(&shared.syntax());
+        Ok(parsed)
+    }
 }
 
 impl From<ParseError> for Failure {

@@ -119,7 +119,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Status, Failure> {
 
 impl Setting<'_> {
     fn row(&self, input: &Input, jobs: usize) -> Result<(Row, Status), Failure> {
-        let parsed = input.load(self.shared)?;
+        let parsed = input.assemble(self.shared)?;
         let (program, compiled) = (&parsed.program, parsed.compiled());
         let options = check::Options {
             all: true,

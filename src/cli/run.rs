@@ -62,7 +62,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Status, Failure> {
     let unlimited = args.runs.map(|_| Duration::MAX);
     let time = args.seconds.or(unlimited).unwrap_or(Duration::from_secs(1));
     let work = |input: &Input, _| {
-        let parsed = input.load(shared)?;
+        let parsed = input.assemble(shared)?;
         let effort = Effort { time, runs: args.runs, seed: shared.seed, budget: shared.budget() };
         let program = parsed.compiled();
         let measured = match &parsed.runnable {

@@ -11,7 +11,7 @@ use regex_lite::Regex;
 use super::driver::{Buffer, Module, Shape};
 use super::{Card, Error, Samples, ptx};
 use crate::program::{self, Program, Space};
-use crate::syntax::{KernelCall, Runnable};
+use crate::syntax::{KernelArgument, KernelCall, Runnable};
 
 /// Copies of the module, each with its globals at other addresses and so in other L2 slices.
 const COPIES: u32 = 16;
@@ -189,16 +189,10 @@ impl Card {
             if kernel.make_room(shape)? < blocks {
                 return Err(refuse("a launch that does not fit on the card at once").into());
             }
-            let mut arguments: Vec<Vec<u8>> = Vec::new();
-            for argument in &call.arguments {
-                let mut bytes = argument.bytes.clone();
-                for &(at, variable) in &argument.pointers {
-                    let offset: u64 = bytemuck::pod_read_unaligned(&bytes[at..at + 8]);
-                    let address = offset.wrapping_add(loaded.addresses[variable.index()]);
-                    bytes[at..at + 8].copy_from_slice(&address.to_le_bytes());
-                }
-                arguments.push(bytes);
-            }
+            let placed = |argument: &KernelArgument| {
+                argument.with_addresses(|id| loaded.addresses[id.index()])
+            };
+            let arguments = call.arguments.iter().map(placed).collect_vec();
             for place in 0..PLACES {
                 let skipped = (place * COPIES + copy) * spare / (PLACES * COPIES);
                 let grid = [shape.grid[0] + skipped, shape.grid[1], shape.grid[2]];

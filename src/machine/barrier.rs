@@ -138,6 +138,8 @@ impl Machine<'_> {
             let read =
                 |operand| u64::from(warp.read(path, operand, path.mask.ilog2() as usize) as u32);
             let (id, count) = (read(barrier.id), barrier.count.map(read));
+            // Machine code asks for the whole block by a count of 0.
+            let count = count.filter(|&count| count != 0 || !self.code.is_assembled);
             if id >= BARRIERS || count.is_some_and(|n| n == 0 || n % WARP_SIZE as u64 != 0) {
                 return Err(Failure::Fault(self.site(index, path)));
             }
@@ -277,19 +279,27 @@ impl Machine<'_> {
             let mask = self.warps[index].storage.paths[position].mask & done;
             if mask != 0 {
                 let position = self.warps[index].split(position, mask);
-                self.finish_warp_op((index, position), start, &results);
+                let path = self.warps[index].storage.paths[position];
+                self.finish_warp_op(index, &path, start, &results);
+                self.warps[index].storage.paths[position] =
+                    Path { state: State::Ready, next: path.next + 1, ..path };
             }
         }
         Ok(())
     }
 
-    fn finish_warp_op(
-        &mut self,
-        (index, position): (usize, usize),
-        start: Tick,
-        results: &[(u64, bool)],
-    ) {
-        let path = self.warps[index].storage.paths[position];
+    /// Does a warp-wide instruction of machine code, which waits for no other lane.
+    pub(super) fn do_among_active(&mut self, &Issue { warp, path, step, active }: &Issue) {
+        let Op::Warp { op, operands, .. } = step.op else { return };
+        let (mut part, mut results) = ([None; WARP_SIZE], [(0, true); WARP_SIZE]);
+        lanes(active).for_each(|lane| {
+            part[lane] = Some(operands.map(|it| self.warps[warp].read(&path, it, lane)))
+        });
+        lanes(active).for_each(|lane| results[lane] = op.apply(&part, lane));
+        self.finish_warp_op(warp, &Path { mask: active, ..path }, self.now, &results);
+    }
+
+    fn finish_warp_op(&mut self, index: usize, &path: &Path, start: Tick, results: &[(u64, bool)]) {
         let (step, timing) = (self.step(&path), self.timing);
         let Op::Warp { op, destination, predicate, .. } = step.op else { return };
         let warp = &mut self.warps[index];
@@ -318,6 +328,6 @@ impl Machine<'_> {
         warp.deliver(&path, step, ready, Cause::Compute);
         // Lanes that pass values to each other may free a spin.
         self.changes += u64::from(warp.storage.paths.len() > 1);
-        warp.storage.paths[position] = Path { state: State::Ready, next: path.next + 1, ..path };
+        self.finish(index, &path, path.mask, step);
     }
 }

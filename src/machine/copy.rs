@@ -121,6 +121,8 @@ impl Machine<'_> {
         groups.drain(..groups.iter().take_while(|group| group.done <= self.now).count());
         let done = warp.copies_until[usize::from(bulk)];
         groups.push(CopyGroup { mask: issue.active, bulk, sources_read: warp.sources_until, done });
+        // Machine code may wait for the group on a scoreboard.
+        warp.deliver(&issue.path, issue.step, done, Cause::Copy);
     }
 
     pub(super) fn wait_group(
@@ -260,9 +262,7 @@ impl Machine<'_> {
             if !waits {
                 self.rouse(place);
             }
-            step.outputs
-                .iter()
-                .for_each(|&output| self.warps[warp].write(path, output, lane, result));
+            step.op.outputs().for_each(|output| self.warps[warp].write(path, output, lane, result));
             self.warps[warp].deliver(path, step, ready, Cause::Barrier);
         }
         Ok(())

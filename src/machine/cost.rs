@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::compile::Code;
 use super::engine::{Machine, Setup, mix};
+use super::schedule::Build;
 use super::timing::{CYCLE, Tick};
 use super::{Cause, Cost, Cycles, Failure, Options, Profile, Schedule, Stretch};
 use crate::program::{Program, Span};
@@ -67,11 +68,25 @@ fn sample(
     Ok(samples)
 }
 
-fn placements(setup: &Setup) -> impl Iterator<Item = Schedule> + use<> {
-    let (optimised, first) = (setup.optimises(), setup.options.seed);
+/// Runs the most faithful build. Machine code does not tell variables apart, so what fails there is
+/// run again as PTX, which has the last word.
+fn sample_best(setup: &Setup) -> Result<(Code, Vec<Sample>), Failure> {
+    let attempt = |build| {
+        let code = setup.compile(build)?;
+        let samples = sample(&mut Machine::new(setup, &code), placements(setup, build))?;
+        Ok((code, samples))
+    };
+    match setup.machine_code().map(|_| attempt(Build::Assembled)) {
+        Some(result @ (Ok(_) | Err(Failure::Cut(_)))) => result,
+        _ => attempt(if setup.optimises() { Build::Optimised } else { Build::AsWritten }),
+    }
+}
+
+fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + use<> {
+    let first = setup.options.seed;
     let first = if first == 0 { 0 } else { mix([first]) >> 32 };
     (first..first + MOST_RUNS).map(move |placement| Schedule {
-        optimised,
+        build,
         placement: Some(placement),
         ..<_>::default()
     })
@@ -84,9 +99,7 @@ fn percentiles(samples: &[Sample]) -> Cycles {
 
 /// The cycles alone. One seed gives every program the same placements.
 pub fn cycles(program: &Program, profile: &Profile, options: &Options) -> Result<Cycles, Failure> {
-    let setup = Setup::new(program, profile, options)?;
-    let code = setup.compile(setup.optimises())?;
-    Ok(percentiles(&sample(&mut Machine::new(&setup, &code), placements(&setup))?))
+    Ok(percentiles(&sample_best(&Setup::new(program, profile, options)?)?.1))
 }
 
 /// The cycles and where they go, over placements or under one schedule.
@@ -97,17 +110,39 @@ pub fn cost(
     schedule: Option<&Schedule>,
 ) -> Result<Cost, Failure> {
     let setup = Setup::new(program, profile, options)?;
-    let code = setup.compile(schedule.map_or(setup.optimises(), |given| given.optimised))?;
-    let mut machine = Machine::new(&setup, &code);
-    let mut samples = match schedule {
-        Some(given) => sample(&mut machine, std::iter::once(given.clone()))?,
-        None => sample(&mut machine, placements(&setup))?,
+    let (code, mut samples) = match schedule {
+        Some(given) => {
+            let code = setup.compile(given.build)?;
+            let samples = sample(&mut Machine::new(&setup, &code), std::iter::once(given.clone()))?;
+            (code, samples)
+        }
+        None => sample_best(&setup)?,
     };
+    let mut machine = Machine::new(&setup, &code);
     let (cycles, runs, replayed) =
         (percentiles(&samples), samples.len() as u32, schedule.is_some());
     let (_, slowest, schedule) = samples.swap_remove(samples.len() / 2);
     machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
     machine.run(&schedule)?;
+    if std::env::var("DUMP").is_ok() {
+        // TEMP
+        let mut all: Vec<_> = machine
+            .memory
+            .lines
+            .iter()
+            .filter(|l| {
+                let v = program.memory.variable(l.start.variable);
+                v.space == crate::program::Space::Global
+                    && !v.constant
+                    && l.data != super::memory::initial_data(&program.memory, l.start)
+            })
+            .map(|l| (program.memory.name_of(l.start), l.data))
+            .collect();
+        all.sort();
+        for (n, d) in all {
+            eprintln!("{n} {:x?}", bytemuck::pod_read_unaligned::<[u32; 32]>(&d));
+        }
+    }
     let recorder = machine.recorder.take().unwrap_or_default();
     let mut parts = BTreeMap::<(Span, Cause), Tick>::new();
     for (&(step, cause), &ticks) in &recorder.parts {
@@ -126,6 +161,7 @@ pub fn cost(
         schedule,
         replayed,
         runs,
+        of_machine_code: code.is_assembled,
     })
 }
 

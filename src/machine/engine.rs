@@ -10,14 +10,14 @@ use super::compile::{Code, Step};
 use super::cost::Recorder;
 use super::layout::Layout;
 use super::memory::Lines;
-use super::schedule::Nudge;
+use super::schedule::{Build, Nudge};
 use super::sm::Sm;
 use super::timing::{CYCLE, Tick, Timing};
 use super::trace::Trace;
 use super::transaction::Transactions;
 use super::warp::{Path, Slot, State, Storage, Warp, lanes};
-use super::{Cause, Failure, Options, Profile, Schedule, Traffic};
-use crate::program::{Cut, Operand, Place, Program, Site, Subject};
+use super::{Cause, Failure, Lack, Options, Profile, Schedule, Traffic};
+use crate::program::{Cut, MachineCode, Operand, Place, Program, Site, Subject};
 
 /// What all runs of one program on one card share.
 pub(super) struct Setup<'a> {
@@ -43,8 +43,17 @@ impl<'a> Setup<'a> {
         self.options.compiler && Code::can_optimise(self.program)
     }
 
-    pub fn compile(&self, optimised: bool) -> Result<Code, Failure> {
-        let code = Code::new(self.program, &self.timing, optimised)?;
+    /// The program's machine code, if runs are to take that.
+    pub fn machine_code(&self) -> Option<&'a MachineCode> {
+        self.program.machine_code.as_ref()?.as_ref().ok().filter(|_| self.options.compiler)
+    }
+
+    pub fn compile(&self, build: Build) -> Result<Code, Failure> {
+        let mut code = Code::new(self.program, &self.timing, build != Build::AsWritten)?;
+        if build == Build::Assembled {
+            let machine_code = self.machine_code().ok_or(Lack::MachineCode)?;
+            code = Code::assembled(self.program, machine_code, &code);
+        }
         self.layout.check_size(self.program, &code, &self.timing)?;
         Ok(code)
     }
@@ -293,7 +302,7 @@ impl<'a> Machine<'a> {
             for &value in &kernel.registers {
                 storage.values.extend(std::iter::repeat_n(value, width));
             }
-            local_bytes = local_bytes.max(self.program.bodies[body].local_bytes as usize);
+            local_bytes = local_bytes.max(kernel.local_bytes as usize);
         }
         storage.local.resize(local_bytes * width, 0);
         let entry = storage.paths[0].next;

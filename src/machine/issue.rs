@@ -29,6 +29,9 @@ impl<'a> Machine<'a> {
     /// Runs a warp until it must wait for something that another event does first.
     pub(super) fn advance(&mut self, index: usize) -> Result<(), Failure> {
         (self.warps[index].alarm, self.warps[index].blocked) = (None, false);
+        if self.code.is_assembled {
+            return self.advance_assembled(index);
+        }
         while self.reach_time(index, self.warps[index].next_issue) {
             let chosen = match self.warps[index].choose(&self.code.steps, self.now) {
                 Ok(chosen) => chosen,
@@ -55,7 +58,7 @@ impl<'a> Machine<'a> {
             let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
             warp.storage.paths[chosen].next += 1;
             if step.unit == Unit::Free {
-                self.compute(&issue);
+                self.compute(index, &path, issue.active, &step.op);
                 for &output in &step.outputs {
                     let slot = self.warps[index].slot(&path, output);
                     (slot.ready, slot.writer, slot.cause) = (ready, writer, cause);
@@ -115,7 +118,7 @@ impl<'a> Machine<'a> {
 
     /// Whether the step issues now. If not, the schedule or the scheduler has put it off.
     #[inline]
-    fn take_turn(&mut self, index: usize, chosen: usize, step: &Step) -> bool {
+    pub(super) fn take_turn(&mut self, index: usize, chosen: usize, step: &Step) -> bool {
         let path = self.warps[index].storage.paths[chosen];
         if step.unit == Unit::Memory && !self.schedule.nudges.is_empty() && !path.stalled {
             let stall = self.nudge(Nudge::Stall(self.turn(index, &path)));
@@ -132,7 +135,7 @@ impl<'a> Machine<'a> {
         }
         let warp = &mut self.warps[index];
         // A thread's time ends where it would issue its exit.
-        let exits = matches!(step.op, Op::Exit) && step.guard.is_none();
+        let exits = matches!(step.op, Op::Exit) && warp.active(&path, step) == path.mask;
         if !warp.has_slot && !exits {
             let is_skipped = step.unit == Unit::Memory && warp.active(&path, step) == 0;
             let unit = if is_skipped { Unit::Control } else { step.unit };
@@ -156,7 +159,7 @@ impl<'a> Machine<'a> {
         Turn { warp, pc, nth: self.turns.get(&(warp, pc)).copied().unwrap_or(0) }
     }
 
-    fn execute(&mut self, issue: &Issue<'a>, chosen: usize) -> Result<(), Failure> {
+    pub(super) fn execute(&mut self, issue: &Issue<'a>, chosen: usize) -> Result<(), Failure> {
         let Issue { warp, path, step, active } = *issue;
         let first = active.trailing_zeros() as usize;
         match step.op {
@@ -187,7 +190,7 @@ impl<'a> Machine<'a> {
                 }
             }
             Op::Compute { .. } | Op::Special { .. } => {
-                self.compute(issue);
+                self.compute(warp, &path, active, &step.op);
                 let ready = self.now + self.timing.latency[step.unit as usize];
                 self.warps[warp].deliver(&path, step, ready, Cause::Compute);
                 if step.unit.may_call() {
@@ -234,9 +237,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    fn compute(&mut self, &Issue { warp: index, ref path, step, active }: &Issue) {
+    pub(super) fn compute(&mut self, index: usize, path: &Path, active: u32, op: &Op) {
         let warp = &mut self.warps[index];
-        match step.op {
+        match *op {
             Op::Compute { destination, function, ty, operands } => {
                 for lane in lanes(active) {
                     let value = function.apply(ty, operands.map(|o| warp.read(path, o, lane)));
@@ -275,15 +278,26 @@ impl<'a> Machine<'a> {
         let taken = self.warps[warp].split(chosen, active);
         self.warps[warp].storage.paths[taken].next = target;
         if self.code.steps[target as usize].rank <= step.rank {
-            self.end_turn(warp, taken, step.polls);
-            let spin = self.warps[warp].storage.paths[taken].spin;
-            // Looking at every warp is worth it only now and then.
-            if spin.stuck
-                && (spin.turns as usize).is_multiple_of(1 + self.live_warps / 4)
-                && self.is_hung()
-            {
-                return Err(Failure::Hang(self.site(warp, &path)));
-            }
+            self.close_loop(issue, taken, step.polls)?;
+        }
+        Ok(())
+    }
+
+    /// The path `taken` has branched back. It fails if nothing can end the loop.
+    pub(super) fn close_loop(
+        &mut self,
+        issue: &Issue,
+        taken: usize,
+        polls: bool,
+    ) -> Result<(), Failure> {
+        self.end_turn(issue.warp, taken, polls);
+        let spin = self.warps[issue.warp].storage.paths[taken].spin;
+        // Looking at every warp is worth it only now and then.
+        if spin.stuck
+            && (spin.turns as usize).is_multiple_of(1 + self.live_warps / 4)
+            && self.is_hung()
+        {
+            return Err(Failure::Hang(self.site(issue.warp, &issue.path)));
         }
         Ok(())
     }

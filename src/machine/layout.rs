@@ -131,7 +131,7 @@ impl Layout {
             let bytes = |warp: usize| {
                 let body = program.thread(self.leader(warp)).body.index();
                 let registers = 8 * code.kernels[body].registers.len() as u64;
-                let local = u64::from(program.bodies[body].local_bytes);
+                let local = u64::from(code.kernels[body].local_bytes);
                 (registers + local) * self.warps[warp].width() as u64
             };
             if warps.map(bytes).sum::<u64>() > MOST_STATE_BYTES {

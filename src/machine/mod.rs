@@ -7,9 +7,11 @@
 //! `global.rs` gives the rules that this rests on. What it does not have is a [`Lack`].
 
 mod access;
+mod assembled;
 mod barrier;
 mod compile;
 mod constant;
+mod convergence;
 mod copy;
 mod cost;
 mod engine;

@@ -221,8 +221,12 @@ impl Profile {
     pub(super) fn blocks_per_sm(&self, program: &Program, launch: usize) -> u64 {
         let launch = &program.launches[launch];
         let warps = launch.block.iter().product::<u32>().div_ceil(WARP_SIZE as u32);
-        let shared = program.memory.variables().iter().filter(|v| v.space == Space::Shared);
-        let bytes = shared.map(|v| v.bytes).sum::<u64>().max(launch.dynamic_shared_bytes.into());
+        // Machine code has the same bytes once more.
+        let again = program.machine_code.iter().flatten().map(|code| code.shared.index()).next();
+        let variables = program.memory.variables().iter().enumerate();
+        let shared = variables.filter(|&(at, v)| v.space == Space::Shared && Some(at) != again);
+        let bytes =
+            shared.map(|(_, v)| v.bytes).sum::<u64>().max(launch.dynamic_shared_bytes.into());
         let by_warps = self.get(Constant::WarpsPerSm) as u64 / u64::from(warps.max(1));
         let by_bytes = self.get(Constant::L1Bytes) as u64 / bytes.max(1);
         by_warps.min(by_bytes).min(self.get(Constant::BlocksPerSm) as u64).max(1)

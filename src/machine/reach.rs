@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::compile::Code;
 use super::engine::{Machine, Setup, mix};
-use super::schedule::Nudge;
+use super::schedule::{Build, Nudge};
 use super::timing::CYCLE;
 use super::trace::Trace;
 use super::{Failure, Lack, Options, Profile, Reach, Reached, Replay, Schedule};
@@ -55,11 +55,11 @@ pub fn reach(
         let reach = Reach { complete: true, ..Reach::default() };
         let mut search =
             Search { setup: &setup, wanted, found: BTreeMap::new(), settled: 0, reach };
-        let optimised = setup.optimises().then(|| setup.compile(true)).transpose()?;
-        search.explore(&setup.compile(false)?, false, true)?;
+        let optimised = setup.optimises().then(|| setup.compile(Build::Optimised)).transpose()?;
+        search.explore(&setup.compile(Build::AsWritten)?, Build::AsWritten, true)?;
         if let Some(code) = &optimised {
             // Code whose accesses are as written can only make the quiet run cheaper.
-            search.explore(code, true, !code.rewrites.is_empty())?;
+            search.explore(code, Build::Optimised, !code.rewrites.is_empty())?;
         }
         let complete = search.reach.complete || search.has_all();
         Ok(Reach { outcomes: search.found.into_values().collect(), complete, ..search.reach })
@@ -75,10 +75,10 @@ impl Search<'_> {
         self.wanted.is_some_and(|wanted| self.settled == wanted.len())
     }
 
-    fn explore(&mut self, code: &Code, optimised: bool, widely: bool) -> Result<(), Failure> {
+    fn explore(&mut self, code: &Code, build: Build, widely: bool) -> Result<(), Failure> {
         let mut machine = Machine::new(self.setup, code);
         (machine.trace, machine.work_limit) = (Some(Trace::new(SEARCH_ACCESSES)), FIRST_RUN_WORK);
-        let quiet = Schedule { optimised, ..Schedule::default() };
+        let quiet = Schedule { build, ..Schedule::default() };
         let mut queue = VecDeque::from([(quiet.clone(), None)]);
         let outlast_fence = (self.setup.timing.fence_system / CYCLE) as u32;
         let mut tried = FxHashSet::default();
@@ -162,7 +162,7 @@ impl Search<'_> {
                         values: values.clone(),
                         cycles: machine.cycles(),
                         schedule: schedule.clone(),
-                        by_compiler: schedule.optimised,
+                        by_compiler: schedule.build != Build::AsWritten,
                     };
                     self.found.insert(values.clone(), reached);
                 }
@@ -181,7 +181,7 @@ pub fn replay(
 ) -> Replay {
     let run = || {
         let setup = Setup::new(program, profile, options)?;
-        let code = setup.compile(schedule.optimised)?;
+        let code = setup.compile(schedule.build)?;
         let mut machine = Machine::new(&setup, &code);
         (machine.trace, machine.work_limit) = (Some(Trace::new(REPLAY_ACCESSES)), FIRST_RUN_WORK);
         let outcome = machine.run(schedule).map(|()| machine.outcome.clone());

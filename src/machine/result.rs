@@ -50,6 +50,8 @@ pub enum Lack {
     Hopper(&'static str),
     #[error("the machine has no `{0}`")]
     Instruction(String),
+    #[error("the schedule is for machine code, and there is none")]
+    MachineCode,
     #[error("the launch is too large for the machine")]
     Size,
 }
@@ -248,5 +250,7 @@ pub struct Cost {
     pub schedule: Schedule,
     /// The caller gave the schedule.
     pub replayed: bool,
+    /// It was counted on what ptxas made, and not on an estimate of that.
+    pub of_machine_code: bool,
     pub runs: u32,
 }

@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `quiet` | Nothing is delayed. |
 //! | `opt` | The code went through the compiler stage. |
+//! | `sass` | The code is what ptxas made. |
 //! | `p7` | Placement 7 of SMs and lines on the card. Without it every distance is the median. |
 //! | `w1+200` | Warp 1 starts 200 cycles late. |
 //! | `w1i3+200` | Warp 1 stalls for 200 cycles before step 3 of the compiled code. |
@@ -40,10 +41,21 @@ pub(super) enum Nudge {
     Evicted(Turn),
 }
 
+/// Which form of a program runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum Build {
+    #[default]
+    AsWritten,
+    /// After the compiler stage.
+    Optimised,
+    /// Machine code.
+    Assembled,
+}
+
 /// Start delays, delays under contention and starting cache contents. It prints and parses.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Schedule {
-    pub(super) optimised: bool,
+    pub(super) build: Build,
     pub(super) placement: Option<u64>,
     /// In order, each with its cycles.
     pub(super) nudges: Vec<(Nudge, u32)>,
@@ -129,9 +141,13 @@ impl fmt::Display for Schedule {
             Nudge::Cached(turn) => format!("{turn}c"),
             Nudge::Evicted(turn) => format!("{turn}e"),
         });
-        let optimised = self.optimised.then(|| "opt".to_string());
+        let build = match self.build {
+            Build::AsWritten => None,
+            Build::Optimised => Some("opt".to_string()),
+            Build::Assembled => Some("sass".to_string()),
+        };
         let placement = self.placement.map(|placement| format!("p{placement}"));
-        write!(out, "{}", optimised.into_iter().chain(placement).chain(nudges).format(","))
+        write!(out, "{}", build.into_iter().chain(placement).chain(nudges).format(","))
     }
 }
 
@@ -143,7 +159,8 @@ impl FromStr for Schedule {
         for word in text.split(',').map(str::trim) {
             match word {
                 "quiet" => {}
-                "opt" => schedule.optimised = true,
+                "opt" => schedule.build = Build::Optimised,
+                "sass" => schedule.build = Build::Assembled,
                 _ => schedule.read_word(word).ok_or_else(|| {
                     Error::new(format!(
                         "`{word}` is no part of a schedule such as `w1+20,w0i0q300`"

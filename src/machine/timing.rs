@@ -33,6 +33,12 @@ pub(super) struct Timing {
     pub divergence: Tick,
     pub poll: Tick,
     pub regroup: Tick,
+    pub jump: Tick,
+    pub split: Tick,
+    pub switch: Tick,
+    pub gather: Tick,
+    pub give_way: Tick,
+    pub collective: Tick,
     pub shuffle: Tick,
     pub vote: Tick,
     pub match_value: Tick,
@@ -85,6 +91,10 @@ pub(super) struct Timing {
     pub bulk_copy: Tick,
 }
 
+pub fn knob(name: &str, default: f64) -> Tick {
+    (std::env::var(name).map_or(default, |it| it.parse().unwrap()) * CYCLE as f64) as Tick
+}
+
 impl Timing {
     pub fn new(profile: &Profile) -> Timing {
         use Constant::*;
@@ -110,6 +120,7 @@ impl Timing {
             // Three times as many instructions.
             (Unit::WideDivide, 3 * ticks(Divide), 3 * ticks(Divide) / 4),
             (Unit::FloatDivide, ticks(FloatDivide), ticks(FloatDivide) / 4),
+            (Unit::Uniform, ticks(Integer), narrow),
             (Unit::Special, ticks(Special), narrow),
             (Unit::ConstantLoad, ticks(ConstantLoad), narrow),
             (Unit::Memory, 0, ticks(MemoryIssue)),
@@ -136,6 +147,12 @@ impl Timing {
             divergence: ticks(Divergence),
             poll: ticks(Poll),
             regroup: ticks(Regroup),
+            jump: knob("JUMP", 11.),
+            split: knob("SPLIT", 15.),
+            switch: knob("SWITCH", 10.),
+            gather: knob("GATHER", 13.),
+            give_way: knob("YIELD", 30.),
+            collective: knob("COLL", 30.),
             shuffle: ticks(Shuffle),
             vote: ticks(Vote),
             reduce: ticks(Reduce),

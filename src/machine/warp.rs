@@ -30,6 +30,8 @@ pub(super) enum State {
     AtLabel(u64, Option<u64>),
     AtClusterWait,
     AtWarpOp,
+    /// At this convergence barrier of the warp.
+    AtJoin(u8),
 }
 
 /// Where a path stands with the mbarrier wait that is its next step.
@@ -164,6 +166,8 @@ pub(super) struct Warp {
     /// It has made an access or come to a barrier, so a late start would delay more than its next step.
     pub has_met_others: bool,
     pub unity: Unity,
+    /// The lanes that each convergence barrier waits for.
+    pub enrolled: [u32; 16],
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }
@@ -210,9 +214,16 @@ impl Warp {
     /// The lanes of the path that its step's guard lets through.
     #[inline]
     pub fn active(&self, path: &Path, step: &Step) -> u32 {
-        let Some(guard) = step.guard else { return path.mask };
-        let holds = |&lane: &usize| self.read(path, Operand::Register(guard), lane) != 0;
-        lanes(path.mask).filter(holds).fold(0, |mask, lane| mask | 1 << lane)
+        let guards =
+            step.instruction.iter().flat_map(|instruction| instruction.guards.iter().copied());
+        guards.chain(step.guard.map(|guard| (guard, true))).fold(
+            path.mask,
+            |mask, (guard, wanted)| {
+                let values = self.storage.values[self.index(path, guard, 0)..][..self.width].iter();
+                let holding = values.rev().fold(0, |all, &value| all << 1 | u32::from(value != 0));
+                mask & if wanted { holding } else { !holding }
+            },
+        )
     }
 
     /// The path to run, or else when a stalled one wakes.

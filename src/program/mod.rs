@@ -8,6 +8,7 @@ mod condition;
 mod flow;
 mod instruction;
 mod intrinsic;
+mod machine_code;
 mod mbarrier;
 mod memory;
 mod operation;
@@ -27,6 +28,7 @@ pub use instruction::{
     Proxy, Reduction, Register, Scope, Test,
 };
 pub use intrinsic::{Intrinsic, Rounding};
+pub use machine_code::{Control, MachineCode, MachineInstruction, MachineKernel, Pipe, Steering};
 pub use mbarrier::{Mbarrier, MbarrierMisuse, MbarrierUpdate};
 pub use memory::{BadAddress, Memory, Place, Space, Variable, VariableId};
 pub use source::{Error, Origin, SourceFile, Span};
@@ -84,6 +86,8 @@ pub struct Program {
     pub waivers: Vec<Waiver>,
     /// What a `warp` directive says about the lanes of a warp.
     pub warps: Option<Warps>,
+    /// What ptxas makes of `bodies`, or why that is not known, once it has been asked.
+    pub machine_code: Option<Result<MachineCode, Error>>,
 }
 
 impl Program {

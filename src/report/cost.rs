@@ -11,7 +11,7 @@ use super::Paint;
 use super::snippet::printable;
 use super::text::count;
 use crate::machine::{Cause, Cost, Failure, Profile, Traffic};
-use crate::program::{Dialect, Program, Span};
+use crate::program::{Dialect, Error, Program, Span};
 
 /// The most source lines in the text, and the most characters of each.
 const MOST_LINES: usize = 20;
@@ -128,7 +128,26 @@ pub fn text(
         };
         writeln!(out, "\n{}: {}", printable(&profile.label()), printable(&remark))?;
     }
+    if let Some(why) = costs.first().and_then(|cost| why_estimated(program, cost)) {
+        writeln!(
+            out,
+            "\nnote: this rests on an estimate of what ptxas does, as {}",
+            printable(&why)
+        )?;
+    }
     Ok(())
+}
+
+/// Why a kernel's cycles are not those of its machine code, although that was asked for.
+fn why_estimated(program: &Program, cost: &Cost) -> Option<String> {
+    match program.machine_code.as_ref()? {
+        _ if cost.of_machine_code || cost.replayed => None,
+        Ok(_) => Some("its machine code does not run to the end here".into()),
+        Err(Error { message, span: Some(span) }) => {
+            Some(format!("at {} {message}", span.locate(&program.sources)))
+        }
+        Err(error) => Some(error.to_string()),
+    }
 }
 
 /// The keys that round to a cycle on some card, dearest first.
@@ -188,6 +207,8 @@ fn card_json(program: &Program, Column { profile, cost }: &Column) -> Value {
         "schedule": cost.schedule.to_string(),
         "values": values.collect::<BTreeMap<_, _>>(),
         "runs": cost.runs,
+        "machine_code": cost.of_machine_code,
+        "estimated_because": why_estimated(program, cost),
     })
 }
 

@@ -2,6 +2,7 @@
 
 mod cleanup;
 pub mod condition;
+mod cubin;
 pub mod cuda;
 pub mod cursor;
 pub mod directive;
@@ -55,6 +56,14 @@ impl Parsed {
     pub fn compiled(&self) -> &Program {
         self.optimised.as_ref().unwrap_or(&self.program)
     }
+
+    /// Has ptxas assemble a `.cu` or `.ptx` file, so that its cycles are those of its machine code.
+    /// If that fails they stay estimates, and [`Program::machine_code`] says why.
+    pub fn assemble(&mut self, options: &Options) {
+        if let Some((program, runnable)) = self.optimised.as_mut().zip(self.runnable.as_ref()) {
+            program.machine_code = Some(cubin::assemble(program, runnable, options));
+        }
+    }
 }
 
 /// A module for the driver, and its launches. Variables are those of [`Parsed::compiled`].
@@ -79,8 +88,22 @@ pub struct KernelCall {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct KernelArgument {
     pub bytes: Vec<u8>,
+    pub alignment: usize,
     /// The eight bytes at each of these positions are an offset: add the variable's address.
     pub pointers: Vec<(usize, VariableId)>,
+}
+
+impl KernelArgument {
+    /// The bytes, once the variables lie at these addresses.
+    pub fn with_addresses(&self, address_of: impl Fn(VariableId) -> u64) -> Vec<u8> {
+        let mut bytes = self.bytes.clone();
+        for &(at, variable) in &self.pointers {
+            let offset: u64 = bytemuck::pod_read_unaligned(&bytes[at..at + 8]);
+            bytes[at..at + 8]
+                .copy_from_slice(&offset.wrapping_add(address_of(variable)).to_le_bytes());
+        }
+        bytes
+    }
 }
 
 /// What a file is read for.

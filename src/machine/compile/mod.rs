@@ -8,6 +8,7 @@
 mod address;
 mod alias;
 mod arrange;
+mod assembled;
 mod facts;
 mod flow;
 mod fuse;
@@ -22,8 +23,8 @@ mod vector;
 use super::timing::Timing;
 use super::{Failure, Mechanism};
 use crate::program::{
-    BodyId, Dialect, Function, Op, Operand, Order, Program, Register, Site, Space, Special,
-    ThreadId, Type, WarpOp,
+    BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Program, Register, Site,
+    Space, Special, ThreadId, Type, WarpOp,
 };
 use facts::Facts;
 
@@ -50,6 +51,8 @@ pub(super) enum Unit {
     UniformDivide,
     WideDivide,
     FloatDivide,
+    /// Arithmetic on values that a whole warp shares.
+    Uniform,
     Special,
     ConstantLoad,
     Memory,
@@ -124,6 +127,8 @@ pub(super) struct Step {
     pub jumps_ahead: bool,
     /// An mbarrier wait that sleeps until its phase ends, as `try_wait` does.
     pub suspends: bool,
+    /// The machine code that it stands for.
+    pub instruction: Option<Box<MachineInstruction>>,
 }
 
 impl Step {
@@ -149,6 +154,7 @@ impl Step {
             space: None,
             jumps_ahead: false,
             suspends: false,
+            instruction: None,
         }
     }
 
@@ -333,6 +339,7 @@ impl Draft<'_> {
 pub(super) struct Kernel {
     pub entry: u32,
     pub registers: Vec<u64>,
+    pub local_bytes: u32,
 }
 
 /// The steps of all bodies of a program.
@@ -342,6 +349,8 @@ pub(super) struct Code {
     pub kernels: Vec<Kernel>,
     /// What the compiler stage did to memory accesses.
     pub rewrites: Vec<Mechanism>,
+    /// The steps are machine code.
+    pub is_assembled: bool,
 }
 
 impl Code {
@@ -407,7 +416,8 @@ impl Code {
             }
             self.steps.push(step);
         }
-        self.kernels.push(Kernel { entry, registers: draft.registers });
+        let local_bytes = draft.program.body_of(draft.thread).local_bytes;
+        self.kernels.push(Kernel { entry, registers: draft.registers, local_bytes });
         self.rewrites.extend(draft.rewrites);
     }
 }

@@ -53,6 +53,9 @@ pub(super) struct Inliner<'m, 'a> {
     cooperative: bool,
 }
 
+/// The variable in which the blocks of a cooperative launch meet.
+pub const GRID_WORKSPACE: &str = "grid workspace";
+
 /// The kernel, and whether it uses the workspace of a cooperative launch.
 pub fn inline<'a>(
     module: &Module<'a>,
@@ -148,8 +151,8 @@ impl<'a> Inliner<'_, 'a> {
     /// Registers through which the driver hands memory to cooperative groups.
     fn driver_register(&mut self, name: Token) -> Result<Symbol, Error> {
         let (key, space, words, shift) = match name.text {
-            "%envreg1" => ("grid workspace", Space::Global, 2, 32),
-            "%envreg2" => ("grid workspace", Space::Global, 2, 0),
+            "%envreg1" => (GRID_WORKSPACE, Space::Global, 2, 32),
+            "%envreg2" => (GRID_WORKSPACE, Space::Global, 2, 0),
             "%reserved_smem_offset_1" => ("reserved shared memory", Space::Shared, 256, 0),
             other if other.starts_with("%envreg") => return Ok(Symbol::Constant(0)),
             other => return Err(name.error(format!("`{other}` is not declared"))),

@@ -150,8 +150,9 @@ pub fn finish(
     linker.sources.clone_from(&program.sources);
     let cooperative = launch_all(module, &mut linker, calls, Reuse::Never, &mut optimised);
     program.sources.clone_from(&optimised.sources);
-    let argument = |bytes: &Vec<u8>| {
-        let mut argument = KernelArgument { bytes: bytes.clone(), pointers: Vec::new() };
+    let argument = |(bytes, parameter): (&Vec<u8>, &super::ptx::item::Declaration)| {
+        let alignment = parameter.alignment as usize;
+        let mut argument = KernelArgument { bytes: bytes.clone(), alignment, pointers: Vec::new() };
         for (index, word) in argument.bytes.as_chunks_mut::<8>().0.iter_mut().enumerate() {
             if let Some((id, offset)) = linker.memory.nearest(u64::from_le_bytes(*word))
                 && linker.memory.variable(id).space == Space::Global
@@ -166,7 +167,12 @@ pub fn finish(
     let call = |(call, cooperative): (&Call, bool)| KernelCall {
         symbol: call.symbol.clone(),
         launch: call.launch.clone(),
-        arguments: call.arguments.iter().map(argument).collect(),
+        arguments: call
+            .arguments
+            .iter()
+            .zip(&module.functions[&*call.symbol].parameters)
+            .map(argument)
+            .collect(),
         cooperative,
     };
     let calls = calls.iter().zip(cooperative?).map(call).collect();

@@ -63,13 +63,7 @@ impl<'c> Compiler<'c> {
             command.args(["-Xcicc", "-O0"]);
         }
         command.arg("-o").arg(&output).arg(self.folder.path().join(Self::INPUT));
-        let ran = command.stdin(Stdio::null()).output().map_err(|error| {
-            Error::new(format!("cannot run {}: {error}; {HOW_TO_GET_IT}", self.nvcc.display()))
-        })?;
-        if !ran.status.success() {
-            let said = String::from_utf8_lossy(&[ran.stderr, ran.stdout].concat()).into_owned();
-            return Err(self.complaint(&said, sources));
-        }
+        run(&mut command)?.map_err(|said| self.complaint(&said, sources))?;
         if std::fs::metadata(&output).map_err(no_scratch)?.len() > limits::FILE_BYTES as u64 {
             return Err(limits::too_large("the PTX that nvcc made", limits::FILE_BYTES));
         }
@@ -92,4 +86,50 @@ impl<'c> Compiler<'c> {
         located
             .unwrap_or_else(|| Error::new(format!("nvcc failed:\n{}", lines.take(20).join("\n"))))
     }
+}
+
+/// A module, ready for nvcc to pass on to ptxas.
+pub struct Assembler {
+    nvcc: PathBuf,
+    folder: tempfile::TempDir,
+    architecture: &'static str,
+}
+
+impl Assembler {
+    const INPUT: &'static str = "module.ptx";
+
+    pub fn new(ptx: &str, options: &Options) -> Result<Self, Error> {
+        let nvcc =
+            find(options).map_err(|_| Error::new("nvcc is not on PATH or under CUDA_PATH"))?;
+        let folder = tempfile::tempdir().map_err(no_scratch)?;
+        std::fs::write(folder.path().join(Self::INPUT), ptx).map_err(no_scratch)?;
+        let architecture = if ptx.contains("sm_90a") { "sm_90a" } else { "sm_90" };
+        Ok(Assembler { nvcc, folder, architecture })
+    }
+
+    /// The cubin of one kernel.
+    pub fn assemble(&self, kernel: &str) -> Result<Vec<u8>, Error> {
+        let output = self.folder.path().join("kernel.cubin");
+        let mut command = Command::new(&self.nvcc);
+        command.args(["-cubin", "-lineinfo", "-w", "-arch", self.architecture, "-e", kernel, "-o"]);
+        let ran = run(command.arg(&output).arg(self.folder.path().join(Self::INPUT)))?;
+        if let Err(said) = ran {
+            let first = said.lines().next().unwrap_or_default();
+            let message = first.split_once(" : ").map_or(first, |parts| parts.1).trim();
+            return Err(Error::new(format!("ptxas refuses the module: {message}")));
+        }
+        std::fs::read(output).map_err(no_scratch)
+    }
+}
+
+/// Runs nvcc, and gives what it said if it fails.
+fn run(command: &mut Command) -> Result<Result<(), String>, Error> {
+    let ran = command.stdin(Stdio::null()).output().map_err(|error| {
+        Error::new(format!(
+            "cannot run {}: {error}; {HOW_TO_GET_IT}",
+            command.get_program().display()
+        ))
+    })?;
+    let said = String::from_utf8_lossy(&[ran.stderr, ran.stdout].concat()).into_owned();
+    Ok(if ran.status.success() { Ok(()) } else { Err(said) })
 }

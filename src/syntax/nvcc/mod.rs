@@ -19,6 +19,7 @@ use super::module::text::Module;
 use super::module::{self, Call, elements};
 use super::{Compiled, Options, Purpose};
 use crate::program::{Condition, Dialect, Error, Formula, Observed, Program, Subject, Type};
+pub use compiler::Assembler;
 use compiler::Compiler;
 use evaluate::{Evaluator, Globals, Path, Value};
 use harness::{Atom, Harness, Shape};

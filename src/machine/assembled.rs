@@ -1,0 +1,141 @@
+//! A warp issues machine code: each instruction waits for the stall before it and for the
+//! scoreboards that it names, and for nothing else.
+
+use super::compile::{Step, Unit};
+use super::engine::Machine;
+use super::issue::Issue;
+use super::timing::{CYCLE, Tick};
+use super::warp::{Path, lanes};
+use super::{Cause, Failure};
+use crate::program::{MachineInstruction, Op, Operand, Register, Steering};
+
+static TRACE: std::sync::LazyLock<bool> =
+    std::sync::LazyLock::new(|| std::env::var("TRACE").is_ok()); // TEMP
+
+impl<'a> Machine<'a> {
+    /// Runs a warp until it must wait for something that another event does first.
+    pub(super) fn advance_assembled(&mut self, index: usize) -> Result<(), Failure> {
+        while self.warps[index].live != 0 && self.reach_time(index, self.warps[index].next_issue) {
+            let chosen = match self.elect(index) {
+                Ok(_) if self.warps[index].next_issue > self.now => continue,
+                Ok(chosen) => chosen,
+                Err(Some(time)) if self.reach_time(index, time) => continue,
+                Err(_) => break,
+            };
+            let path = self.warps[index].storage.paths[chosen];
+            let step = self.step(&path);
+            let Some(instruction) = step.instruction.as_deref() else { break };
+            if !self.await_scoreboards(index, &path, instruction.control.awaits) {
+                self.warps[index].blocked = true;
+                break;
+            }
+            if self.warps[index].next_issue > self.now || !self.take_turn(index, chosen, step) {
+                continue;
+            }
+            self.spend(index, &path)?;
+            self.traffic.instructions += 1;
+            if self.recorder.is_some() && *TRACE {
+                eprintln!("T {} {} {:x} {:x}", index, self.now / CYCLE, path.next * 16, path.mask);
+            } // TEMP
+            let warp = &mut self.warps[index];
+            let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
+            warp.storage.paths[chosen].next += 1;
+            self.perform(issue, chosen, instruction)?;
+            if self.warps[index].live != 0 {
+                let stall = self.timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
+                self.hold(index, self.now + stall, path.next, Cause::Compute);
+            }
+        }
+        Ok(())
+    }
+
+    /// Holds the warp until the scoreboards are free, and says whether that time is known.
+    #[inline]
+    fn await_scoreboards(&mut self, warp: usize, path: &Path, scoreboards: u8) -> bool {
+        let mut latest = (0, path.next, Cause::Compute);
+        for scoreboard in lanes(scoreboards.into()) {
+            let slot = self.warps[warp].slot(path, Register(scoreboard as u32));
+            if slot.pending > 0 {
+                return false;
+            }
+            latest = latest.max((slot.ready, slot.writer, slot.cause));
+            latest = latest.max((slot.free, path.next, Cause::Drain));
+        }
+        self.hold(warp, latest.0, latest.1, latest.2);
+        true
+    }
+
+    fn perform(
+        &mut self,
+        mut issue: Issue<'a>,
+        chosen: usize,
+        instruction: &MachineInstruction,
+    ) -> Result<(), Failure> {
+        let Issue { warp, path, step, active } = issue;
+        self.compute_all(warp, &path, active, &instruction.before);
+        match (instruction.steering, &step.op) {
+            (_, &Op::Branch { target, .. }) => {
+                return self.jump(&issue, chosen, instruction.steering, target);
+            }
+            (Steering::None, _) => {}
+            (Steering::Once, _) => issue.active &= active.wrapping_neg(),
+            (Steering::OnceForEachBank, _) => issue.active = self.first_at_each_bank(&issue),
+            (steering, _) => self.steer(&issue, chosen, steering),
+        }
+        match step.op {
+            _ if instruction.effects.is_empty() => self.release_scoreboards(&issue),
+            Op::Exit if active == 0 => {}
+            _ if active == 0 && step.unit != Unit::Memory => {}
+            Op::Warp { mask: MachineInstruction::ACTIVE, .. } => self.do_among_active(&issue),
+            Op::Warp { .. } | Op::Barrier(_) | Op::ClusterArrive { .. } | Op::ClusterWait => {
+                let own = self.warps[warp].split(chosen, active);
+                return self.execute(&Issue { path: Path { mask: active, ..path }, ..issue }, own);
+            }
+            _ => {
+                self.execute(&issue, chosen)?;
+                self.finish(warp, &path, active, step);
+            }
+        }
+        Ok(())
+    }
+
+    /// Does what is left of an instruction once these lanes have its result.
+    #[inline]
+    pub(super) fn finish(&mut self, warp: usize, path: &Path, lanes: u32, step: &Step) {
+        if let Some(instruction) = &step.instruction {
+            self.compute_all(warp, path, lanes, &instruction.after);
+        }
+    }
+
+    #[inline]
+    fn compute_all(&mut self, warp: usize, path: &Path, lanes: u32, ops: &[Op]) {
+        ops.iter().for_each(|op| self.compute(warp, path, lanes, op));
+    }
+
+    /// For arithmetic whose latency ptxas leaves to a scoreboard.
+    fn release_scoreboards(&mut self, &Issue { warp, ref path, step, .. }: &Issue) {
+        let (warp, latency) = (&mut self.warps[warp], self.timing.latency[step.unit as usize]);
+        warp.deliver(path, step, self.now + latency, Cause::Compute);
+        for &scoreboard in &step.inputs {
+            let slot = warp.slot(path, scoreboard);
+            slot.free = slot.free.max(self.now + latency.min(self.timing.operand_read));
+        }
+    }
+
+    fn first_at_each_bank(&self, issue: &Issue) -> u32 {
+        let Some((address, _)) = issue.step.op.access() else { return issue.active };
+        let mut taken = 0u32;
+        let is_first = |&lane: &usize| {
+            let bank = 1 << (self.warps[issue.warp].address(&issue.path, address, lane) / 4 % 32);
+            let is_free = taken & bank == 0;
+            taken |= bank;
+            is_free
+        };
+        lanes(issue.active).filter(is_first).fold(0, |mask, lane| mask | 1 << lane)
+    }
+
+    pub(super) fn first_value(&self, issue: &Issue, operand: Operand) -> u64 {
+        let lane = lanes(issue.active).chain(lanes(issue.path.mask)).next().unwrap_or(0);
+        self.warps[issue.warp].read(&issue.path, operand, lane)
+    }
+}

@@ -1,0 +1,162 @@
+//! How a warp that runs machine code splits, and meets again at its convergence barriers.
+//!
+//! One path runs until it waits, yields or ends. Then the warp elects another, with all lanes that
+//! are ready at the same instruction.
+
+use std::cmp::Reverse;
+
+use super::engine::Machine;
+use super::issue::Issue;
+use super::timing::Tick;
+use super::warp::{Path, State, lanes};
+use super::{Cause, Failure};
+use crate::program::{MachineInstruction, Steering, Warps};
+
+/// What `Path::yielded` holds for lanes that a branch left behind. They go before any that yielded.
+const LEFT_BEHIND: u64 = 1;
+
+impl Machine<'_> {
+    /// The path to run, or else when a sleeping one wakes.
+    #[inline]
+    pub(super) fn elect(&mut self, index: usize) -> Result<usize, Option<Tick>> {
+        let now = self.now;
+        let can_run = |path: &Path| path.state == State::Ready && path.asleep_until <= now;
+        if let [only] = &self.warps[index].storage.paths[..]
+            && can_run(only)
+            && only.yielded == 0
+        {
+            return Ok(0);
+        }
+        self.open_joins(index);
+        let paths = &mut self.warps[index].storage.paths;
+        let awake = (0..paths.len()).filter(|&at| can_run(&paths[at]));
+        let Some(mut chosen) = awake.min_by_key(|&at| (paths[at].yielded, Reverse(at))) else {
+            let ready = paths.iter().filter(|path| path.state == State::Ready);
+            return Err(ready.map(|path| path.asleep_until).min());
+        };
+        let (is_switch, next) = (paths[chosen].yielded != 0, paths[chosen].next);
+        for at in (0..paths.len()).rev() {
+            let other = paths[at];
+            if at != chosen
+                && other.next == next
+                && can_run(&other)
+                && (is_switch || other.yielded == 0)
+            {
+                (paths[chosen].mask, paths[chosen].spin.stuck) =
+                    (paths[chosen].mask | other.mask, false);
+                paths.remove(at);
+                chosen -= usize::from(at < chosen);
+            }
+        }
+        paths[chosen].yielded = 0;
+        if is_switch {
+            self.hold(index, now + self.timing.switch, next, Cause::Compute);
+        }
+        Ok(chosen)
+    }
+
+    /// Frees the lanes at each convergence barrier that all others have come to, left or yielded.
+    fn open_joins(&mut self, index: usize) {
+        let warp = &mut self.warps[index];
+        let paths = &mut warp.storage.paths;
+        let mask_of = |paths: &[Path], is: &dyn Fn(&Path) -> bool| {
+            paths.iter().filter(|path| is(path)).fold(0, |all, path| all | path.mask)
+        };
+        for at in 0..paths.len() {
+            let state @ State::AtJoin(barrier) = paths[at].state else { continue };
+            let is_idle = paths.iter().all(|path| path.state != State::Ready);
+            let waiting = mask_of(paths, &|path| path.state == state);
+            // Lanes at a warp-wide instruction may be waiting for these.
+            let aside = mask_of(paths, &|path| {
+                path.yielded > LEFT_BEHIND || is_idle && path.state == State::AtWarpOp
+            });
+            let enrolled = &mut warp.enrolled[usize::from(barrier)];
+            if *enrolled & warp.live & !waiting & !aside == 0 {
+                *enrolled &= !waiting;
+                for path in paths.iter_mut().filter(|path| path.state == state) {
+                    (path.state, path.yielded) = (State::Ready, LEFT_BEHIND);
+                }
+            }
+        }
+    }
+
+    pub(super) fn steer(&mut self, issue: &Issue, chosen: usize, steering: Steering) {
+        let Issue { warp: index, path, active, .. } = *issue;
+        let (warp, timing) = (&mut self.warps[index], self.timing);
+        let delay = match steering {
+            _ if active == 0 => return,
+            Steering::Enrol(barrier) => return warp.enrolled[usize::from(barrier)] |= active,
+            Steering::Leave(barrier) => return warp.enrolled[usize::from(barrier)] &= !active,
+            Steering::Gather(barrier) => {
+                let enrolled = &mut warp.enrolled[usize::from(barrier)];
+                if *enrolled & warp.live & !active == 0 {
+                    *enrolled = 0;
+                } else {
+                    let waiting = warp.split(chosen, active);
+                    warp.storage.paths[waiting].state = State::AtJoin(barrier);
+                }
+                timing.gather
+            }
+            Steering::Yield => {
+                if warp.storage.paths.len() > 1 && self.options.warps == Warps::Independent {
+                    warp.storage.paths[chosen].yielded = self.work + LEFT_BEHIND;
+                }
+                timing.give_way
+            }
+            Steering::Collective => timing.collective,
+            _ => return,
+        };
+        self.hold(index, self.now + delay, path.next, Cause::Compute);
+    }
+
+    pub(super) fn jump(
+        &mut self,
+        issue: &Issue,
+        chosen: usize,
+        steering: Steering,
+        mut target: u32,
+    ) -> Result<(), Failure> {
+        let Issue { warp: index, path, active, .. } = *issue;
+        let all_or_none = |all: bool| if all { path.mask } else { 0 };
+        let taking = match steering {
+            Steering::IfAny => all_or_none(active != 0),
+            Steering::IfApart(mask) => {
+                all_or_none(self.first_value(issue, mask) as u32 & self.warps[index].live != active)
+            }
+            Steering::Computed(offset) if active != 0 => {
+                let (warp, first) = (&self.warps[index], self.first_value(issue, offset));
+                target = target.saturating_add(first as u32 / MachineInstruction::BYTES as u32);
+                if self.code.steps.get(target as usize).is_none() {
+                    return Err(Failure::Fault(self.site(index, &path)));
+                }
+                // The others come back to the branch.
+                let others = lanes(active).filter(|&lane| warp.read(&path, offset, lane) != first);
+                let others = others.fold(0, |mask, lane| mask | 1 << lane);
+                if others != 0 {
+                    let later = self.warps[index].split(chosen, others);
+                    let later = &mut self.warps[index].storage.paths[later];
+                    (later.next, later.yielded) = (path.next, LEFT_BEHIND);
+                }
+                active & !others
+            }
+            _ => active,
+        };
+        if taking == 0 {
+            return Ok(());
+        }
+        let taken = self.warps[index].split(chosen, taking);
+        self.warps[index].storage.paths[taken].next = target;
+        if target <= path.next {
+            self.close_loop(issue, taken, false)?;
+        }
+        let delay = if taken == chosen {
+            self.timing.jump
+        } else {
+            let behind = &mut self.warps[index].storage.paths[taken].yielded;
+            *behind = LEFT_BEHIND.max(*behind);
+            self.timing.split
+        };
+        self.hold(index, self.now + delay, path.next, Cause::Compute);
+        Ok(())
+    }
+}

@@ -1,0 +1,111 @@
+//! The instructions that ptxas makes of a kernel, with the order and the waits that it chose.
+//!
+//! Only the timed machine reads them, and only for cycles: no verdict rests on them.
+
+use super::{Op, Operand, Register, VariableId};
+
+/// The machine code of each body of a program.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MachineCode {
+    pub kernels: Vec<MachineKernel>,
+    /// A block's shared memory as one variable, laid out as ptxas has it.
+    pub shared: VariableId,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MachineKernel {
+    /// The target of a branch is an index into these.
+    pub instructions: Vec<MachineInstruction>,
+    pub registers: u32,
+    pub local_bytes: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MachineInstruction {
+    /// Predicates, each with the value of it that lets a lane through.
+    pub guards: Vec<(Register, bool)>,
+    /// Arithmetic: all that the instruction does, or what `effects` needs.
+    pub before: Vec<Op>,
+    /// One operation, or the elements of a vector access. A warp-wide one with the mask
+    /// [`MachineInstruction::ACTIVE`] is among the lanes that issue it.
+    pub effects: Vec<Op>,
+    /// Arithmetic on what `effects` gave. It may be done more than once.
+    pub after: Vec<Op>,
+    pub steering: Steering,
+    /// A wait at an mbarrier that sleeps until the phase ends.
+    pub sleeps: bool,
+    /// An atomic that adds the number of lanes at each word in one step.
+    pub counts_lanes: bool,
+    pub pipe: Pipe,
+    pub control: Control,
+    /// An instruction of the body that comes from the same source line.
+    pub pc: u32,
+}
+
+impl MachineInstruction {
+    pub const BYTES: usize = 16;
+    pub const ACTIVE: Operand = Operand::Constant(0);
+}
+
+/// When an instruction and the next may issue. The card checks no register: ptxas counts out fixed
+/// latencies in stalls, and has every other result release one of six scoreboards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Control {
+    /// Cycles until the warp's next instruction.
+    pub stall: u8,
+    /// The scoreboards that it holds until its result is written, and until its operands are read.
+    pub until_written: Option<u8>,
+    pub until_read: Option<u8>,
+    /// One bit for each scoreboard that it waits for.
+    pub awaits: u8,
+}
+
+impl Control {
+    pub const SCOREBOARDS: u8 = 6;
+}
+
+/// What executes an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Pipe {
+    Integer,
+    Multiply,
+    /// A product of 64 bits.
+    WideMultiply,
+    Float,
+    Double,
+    Transcendental,
+    /// Arithmetic on values that a whole warp shares.
+    Uniform,
+    Special,
+    Constant,
+    Memory,
+    #[default]
+    Control,
+}
+
+/// What an instruction does to the lanes that run together. A number is a convergence barrier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Steering {
+    #[default]
+    None,
+    /// `BSSY`: the lanes join the barrier.
+    Enrol(u8),
+    /// `BSYNC`: they wait for the others that joined it.
+    Gather(u8),
+    /// `BREAK`: they leave it.
+    Leave(u8),
+    /// The warp's other lanes go first, and stop waiting for these.
+    Yield,
+    /// `BRA.DIV`: all lanes branch, unless those that the guard lets through are this mask.
+    IfApart(Operand),
+    /// `BRA.U.ANY`: all lanes branch if the guard lets any through.
+    IfAny,
+    /// The branch goes to the instruction at this many bytes from the kernel's start.
+    Computed(Operand),
+    /// `WARPSYNC.COLLECTIVE`: lanes that are apart get ready for a warp-wide instruction.
+    Collective,
+    /// The first lane acts for the warp.
+    Once,
+    /// Only the first lane at each bank of shared memory acts.
+    OnceForEachBank,
+}

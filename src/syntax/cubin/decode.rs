@@ -1,0 +1,82 @@
+//! From the words of a kernel to its instructions.
+
+use super::banks::Banks;
+use super::control::Context;
+use super::operands::Decoder;
+use super::terms::{Name, Terms};
+use super::word::Word;
+use crate::program::{MachineInstruction, Op, Pipe};
+
+/// An instruction that is not understood: its index and its opcode.
+pub struct Unknown(pub usize, pub u64);
+
+/// The instructions, and how many registers they use.
+pub fn decode(text: &[u8], banks: &Banks) -> Result<(Vec<MachineInstruction>, u32), Unknown> {
+    let (mut terms, mut instructions) = (Terms::default(), Vec::new());
+    let mut context = Context { end: text.len() as i64, ..Context::default() };
+    for (index, &bytes) in text.as_chunks().0.iter().enumerate() {
+        let word = Word::new(bytes);
+        context.next += MachineInstruction::BYTES as i64;
+        let instruction = MachineInstruction { control: word.control(), ..<_>::default() };
+        let decoder =
+            Decoder { word: &word, terms: &mut terms, banks, instruction, is_uniform: false };
+        let decoded = decoder.decode(&mut context).filter(|_| word.is_all_read());
+        instructions.push(decoded.ok_or(Unknown(index, word.field(0..12)))?);
+        terms.end_instruction();
+    }
+    Ok((instructions, terms.registers.len() as u32))
+}
+
+impl Decoder<'_> {
+    fn decode(mut self, context: &mut Context) -> Option<MachineInstruction> {
+        self.word.form();
+        let (opcode, is_uniform) = match self.word.opcode() {
+            opcode @ (0x082..0x0a8) => (opcode - 0x80, true),
+            0x0b9 => (0x182, true),
+            0x0bd => (0x100, true),
+            0x0be => (0x101, true),
+            0x0bf => (0x109, true),
+            0x1c3 => (0x119, true),
+            opcode => (opcode, matches!(opcode, 0x1b2 | 0x1ba)),
+        };
+        self.is_uniform = is_uniform;
+        if is_uniform {
+            self.word.ignore(91..92);
+        }
+        // A uniform vote is of the lanes, and guarded as they are.
+        let guard = match opcode {
+            0x006 => Name::Predicate(self.word.field(12..15) as u8),
+            _ => self.predicate_name(12),
+        };
+        self.guard(guard, 15);
+        let mask = context.collective.unwrap_or(MachineInstruction::ACTIVE);
+        let pipe = match opcode {
+            0x005 | 0x119 => self.read_special(opcode == 0x005),
+            0x006 | 0x02f | 0x0ca | 0x189 | 0x1a1 | 0x1c4 => self.across_lanes(opcode, mask),
+            0x1a7 | 0x1ae..=0x1ba => self.asynchronous(opcode),
+            0x118..0x180 | 0x18f | 0x192 | 0x1ab | 0x1c6 | 0x1c7 => self.control(opcode, context),
+            0x180.. => self.memory(opcode),
+            _ => self.integer(opcode).or_else(|| self.floating(opcode)),
+        }?;
+        let mut instruction = self.instruction;
+        instruction.pipe = match pipe {
+            Pipe::Special | Pipe::Memory => pipe,
+            _ if is_uniform => Pipe::Uniform,
+            _ => pipe,
+        };
+        let rest = self.terms.take([]);
+        if instruction.effects.is_empty() {
+            &mut instruction.before
+        } else {
+            &mut instruction.after
+        }
+        .extend(rest);
+        let control = instruction.control;
+        for scoreboard in control.until_written.into_iter().chain(control.until_read) {
+            if let [Op::CommitGroup { bulk }] = instruction.effects[..] {
+                context.groups[usize::from(scoreboard)] = Some(bulk);
+            }
+        }
+        Some(instruction)
+    }
+}

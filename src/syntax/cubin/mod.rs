@@ -1,0 +1,145 @@
+//! The machine code that ptxas makes of a module, for compute capability 9.0.
+
+mod asynchronous;
+mod banks;
+mod control;
+mod decode;
+mod elf;
+mod float;
+mod integer;
+mod memory;
+mod operands;
+mod terms;
+mod warp;
+mod word;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::module::inline::GRID_WORKSPACE;
+use super::nvcc::Assembler;
+use super::{KernelCall, Options, Runnable};
+use crate::program::{
+    Body, Error, MachineCode, MachineInstruction, MachineKernel, Memory, Op, Program, Space, Span,
+    Type, Variable, VariableId,
+};
+use banks::{ASSERTION, Banks, Setting};
+use decode::Unknown;
+use elf::Cubin;
+
+/// The shared memory that the driver keeps for itself, and as much again for alignment.
+const RESERVED_SHARED: u64 = 2048;
+
+fn unreadable() -> Error {
+    Error::new("the file that ptxas made cannot be read")
+}
+
+/// The machine code of `program`, whose module is `runnable`. It adds variables of its own.
+pub fn assemble(
+    program: &mut Program,
+    runnable: &Runnable,
+    options: &Options,
+) -> Result<MachineCode, Error> {
+    let mut instructions = program.bodies.iter().flat_map(|body| &body.code);
+    if let Some(found) = instructions.find(|it| matches!(it.op, Op::Unsupported(_))) {
+        return Err(Error::at(found.origin.in_user_file(), "an instruction has no model"));
+    }
+    let assembler = Assembler::new(&runnable.ptx, options)?;
+    let symbols = runnable.calls.iter().map(|call| &*call.symbol).unique();
+    let files: FxHashMap<&str, Vec<u8>> = symbols
+        .map(|symbol| Ok::<_, Error>((symbol, assembler.assemble(symbol)?)))
+        .try_collect()?;
+    let parse = |call: &KernelCall| {
+        files.get_key_value(&*call.symbol).and_then(|(symbol, bytes)| Cubin::parse(bytes, symbol))
+    };
+    let cubins: Vec<Cubin> =
+        runnable.calls.iter().map(parse).collect::<Option<_>>().ok_or_else(unreadable)?;
+
+    let bytes = |(cubin, call): (&Cubin, &KernelCall)| {
+        cubin.shared_bytes() + u64::from(call.launch.dynamic_shared_bytes)
+    };
+    let bytes = RESERVED_SHARED + cubins.iter().zip(&runnable.calls).map(bytes).max().unwrap_or(0);
+    let mut memory = program.memory.clone();
+    let shared = memory.declare(Variable::new("shared memory", Space::Shared, Type::U8, bytes))?;
+    let path = std::path::Path::new(&program.sources[0].path);
+    let file = path.file_name().unwrap_or_default().to_string_lossy();
+    let mut loader = Loader { memory: &mut memory, runnable, shared, file: &file };
+    let launched = cubins.iter().zip(&runnable.calls).zip(&program.bodies);
+    let kernels =
+        launched.map(|((cubin, call), body)| loader.load(cubin, call, body)).try_collect()?;
+    program.memory = memory;
+    Ok(MachineCode { kernels, shared })
+}
+
+/// Does for a kernel what the driver would.
+struct Loader<'a> {
+    memory: &'a mut Memory,
+    runnable: &'a Runnable,
+    shared: VariableId,
+    /// The name of the user's file, without its folder.
+    file: &'a str,
+}
+
+impl Loader<'_> {
+    fn load(
+        &mut self,
+        cubin: &Cubin,
+        call: &KernelCall,
+        body: &Body,
+    ) -> Result<MachineKernel, Error> {
+        let local_bytes = cubin.stack_bytes();
+        let banks = self.banks(cubin, call, local_bytes)?;
+        let lines = cubin.lines(self.file).unwrap_or_default();
+        let line_of = |index: usize| {
+            let after =
+                lines.partition_point(|row| row.0 <= (index * MachineInstruction::BYTES) as u64);
+            after.checked_sub(1).map_or(0, |at| lines[at].1)
+        };
+        let decoded = decode::decode(cubin.text().ok_or_else(unreadable)?, &banks);
+        let (mut instructions, registers) = decoded.map_err(|Unknown(index, opcode)| {
+            let span = Span { line: line_of(index), ..Span::default() };
+            Error::at(span, format!("the machine instruction {opcode:#05x} is not understood"))
+        })?;
+        let spans = body.code.iter().map(|instruction| instruction.origin.in_user_file());
+        let own = spans.enumerate().rev().filter(|(_, span)| span.file == 0);
+        let firsts: FxHashMap<u32, u32> = own.map(|(pc, span)| (span.line, pc as u32)).collect();
+        let mut pc = 0;
+        for (index, instruction) in instructions.iter_mut().enumerate() {
+            pc = firsts.get(&line_of(index)).copied().unwrap_or(pc);
+            instruction.pc = pc;
+        }
+        Ok(MachineKernel { instructions, registers, local_bytes })
+    }
+
+    fn banks(
+        &mut self,
+        cubin: &Cubin,
+        call: &KernelCall,
+        local_bytes: u32,
+    ) -> Result<Banks, Error> {
+        let workspace = self.memory.variables().iter().position(|it| it.name == GRID_WORKSPACE);
+        let workspace = workspace.map_or(0, |id| self.memory.address(VariableId(id as u32)));
+        let setting = Setting { shared: self.memory.address(self.shared), local_bytes, workspace };
+        let mut banks = Banks::new(&call.launch, &setting);
+        let mut parameters = Vec::new();
+        for argument in &call.arguments {
+            parameters.resize(parameters.len().next_multiple_of(argument.alignment), 0);
+            parameters.extend(argument.with_addresses(|id| self.memory.address(id)));
+        }
+        banks.add(0, parameters, self.memory)?;
+        let named = self.runnable.symbols.iter().zip(0..);
+        let addresses = named.filter_map(|(symbol, id)| {
+            Some((symbol.as_deref()?, self.memory.address(VariableId(id))))
+        });
+        let addresses: FxHashMap<&str, u64> =
+            addresses.chain([("__assertfail", ASSERTION)]).collect();
+        for bank in 2..=4 {
+            if let Some(bytes) =
+                cubin.bank(bank, |symbol| addresses.get(symbol).copied().unwrap_or(0))
+            {
+                banks.add(bank, bytes, self.memory)?;
+            }
+        }
+        Ok(banks)
+    }
+}
