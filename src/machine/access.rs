@@ -16,8 +16,7 @@ impl Machine<'_> {
         let kind = match issue.step.op {
             _ if issue.active == 0 => {
                 // With no lane to act for, it still passes through the pipeline.
-                let (next, ready) =
-                    (self.timing.interval[Unit::Memory as usize], self.timing.shared);
+                let (next, ready) = (self.timing.operand_word(), self.timing.shared);
                 self.warps[issue.warp].deliver(
                     &issue.path,
                     issue.step,
@@ -40,6 +39,9 @@ impl Machine<'_> {
         let has_local = self.coalesce(issue, kind)?;
         let lines = self.transactions.in_batch(Space::Global).count() as u64;
         let (passes, conflicts) = self.bank_passes();
+        let words = issue.step.words_sent();
+        // A load of four words takes two passes, even if all lanes read the same.
+        let passes = passes.max(u64::from(passes > 0 && issue.step.rest.len() == 3) * 2);
         let collisions = match kind {
             Kind::Atomic(op) if issue.step.meeting == Meeting::InTurn => {
                 let shared = self.transactions.in_batch(Space::Shared);
@@ -47,14 +49,18 @@ impl Machine<'_> {
                 let each = 1 + u64::from(op == AtomicOp::CompareAndSwap);
                 shared.map(Transaction::collisions).max().map_or(0, |lanes| lanes * each - 1)
             }
+            Kind::Atomic(AtomicOp::CompareAndSwap) => 1,
             _ => 0,
         };
         let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
         // Banks serve a pass a cycle, although one warp's passes come further apart.
         let occupancy =
             lines * timing.line_interval + (passes + conflicts + collisions) * timing.issue;
+        // The constants are for a store of one word.
+        let interval = if lines > 0 { timing.global_interval } else { timing.memory_issue };
         let interval =
-            if lines > 0 { timing.global_interval } else { timing.interval[Unit::Memory as usize] };
+            (interval + words * timing.operand_word()).saturating_sub(timing.operand_word());
+        let interval = interval.max((passes + conflicts + collisions) * timing.bank_conflict);
         let mut passage = self.enqueue(issue, [interval, occupancy]);
         if let Some(election) = self.election_time(issue) {
             passage.start += election;
@@ -248,8 +254,13 @@ impl Machine<'_> {
         let warp = &mut self.warps[issue.warp];
         let passage = self.sms[warp.sm].enqueue(warp.scheduler, self.now, times, self.timing);
         warp.queued_until = warp.queued_until.max(passage.forwarded);
+        let read = (passage.forwarded
+            + self.timing.operand_read
+            + times[0].min(5 * self.timing.operand_word()))
+        .saturating_sub(self.timing.memory_issue + self.timing.issue);
         for &input in &issue.step.inputs {
-            warp.slot(&issue.path, input).free = passage.forwarded + self.timing.operand_read;
+            let slot = warp.slot(&issue.path, input);
+            slot.free = slot.free.max(read);
         }
         self.hold(issue.warp, passage.admitted, issue.path.next, Cause::Drain);
         passage

@@ -4,10 +4,11 @@
 use super::compile::{Step, Unit};
 use super::engine::Machine;
 use super::issue::Issue;
+use super::sm::INSTRUCTIONS_PER_LINE;
 use super::timing::{CYCLE, Tick};
 use super::warp::{Path, lanes};
 use super::{Cause, Failure};
-use crate::program::{MachineInstruction, Op, Operand, Register, Steering};
+use crate::program::{MachineInstruction, Op, Operand, Pipe, Register, Steering};
 
 static TRACE: std::sync::LazyLock<bool> =
     std::sync::LazyLock::new(|| std::env::var("TRACE").is_ok()); // TEMP
@@ -25,44 +26,65 @@ impl<'a> Machine<'a> {
             let path = self.warps[index].storage.paths[chosen];
             let step = self.step(&path);
             let Some(instruction) = step.instruction.as_deref() else { break };
-            if !self.await_scoreboards(index, &path, instruction.control.awaits) {
-                self.warps[index].blocked = true;
+            let Some((ready, writer, cause)) =
+                self.scoreboards_free(index, &path, instruction.control.awaits)
+            else {
+                (self.warps[index].blocked, self.warps[index].shadow) = (true, None);
                 break;
-            }
-            if self.warps[index].next_issue > self.now || !self.take_turn(index, chosen, step) {
-                continue;
+            };
+            let shadow =
+                self.warps[index].shadow.take().filter(|_| instruction.pipe.is_arithmetic());
+            let shadow = shadow.map(|time| time.max(ready)).filter(|&time| time < self.now);
+            if shadow.is_none() {
+                self.hold(index, ready, writer, cause);
+                if ready > self.now || !self.take_turn(index, chosen, step) {
+                    continue;
+                }
             }
             self.spend(index, &path)?;
             self.traffic.instructions += 1;
-            if self.recorder.is_some() && *TRACE {
+            if *TRACE {
                 eprintln!("T {} {} {:x} {:x}", index, self.now / CYCLE, path.next * 16, path.mask);
             } // TEMP
             let warp = &mut self.warps[index];
             let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
             warp.storage.paths[chosen].next += 1;
+            warp.issued = self.now;
+            if path.next.is_multiple_of(INSTRUCTIONS_PER_LINE) {
+                self.sms[warp.sm].fetch(warp.scheduler, path.next);
+            }
+            let stall = self.timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
+            let next = shadow.unwrap_or(self.now) + stall;
+            if shadow.is_some()
+                || instruction.pipe == Pipe::Faults
+                || matches!(step.op, Op::Barrier(_) | Op::Fence { .. } | Op::ClusterWait)
+            {
+                warp.shadow = Some(next);
+            }
             self.perform(issue, chosen, instruction)?;
             if self.warps[index].live != 0 {
-                let stall = self.timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
-                self.hold(index, self.now + stall, path.next, Cause::Compute);
+                self.hold(index, next, path.next, Cause::Compute);
             }
         }
         Ok(())
     }
 
-    /// Holds the warp until the scoreboards are free, and says whether that time is known.
+    /// When the scoreboards are free and what they wait for, if that is known yet.
     #[inline]
-    fn await_scoreboards(&mut self, warp: usize, path: &Path, scoreboards: u8) -> bool {
+    fn scoreboards_free(
+        &mut self,
+        warp: usize,
+        path: &Path,
+        scoreboards: u8,
+    ) -> Option<(Tick, u32, Cause)> {
         let mut latest = (0, path.next, Cause::Compute);
         for scoreboard in lanes(scoreboards.into()) {
             let slot = self.warps[warp].slot(path, Register(scoreboard as u32));
-            if slot.pending > 0 {
-                return false;
-            }
+            (slot.pending == 0).then_some(())?;
             latest = latest.max((slot.ready, slot.writer, slot.cause));
             latest = latest.max((slot.free, path.next, Cause::Drain));
         }
-        self.hold(warp, latest.0, latest.1, latest.2);
-        true
+        Some(latest)
     }
 
     fn perform(
@@ -80,10 +102,13 @@ impl<'a> Machine<'a> {
             (Steering::None, _) => {}
             (Steering::Once, _) => issue.active &= active.wrapping_neg(),
             (Steering::OnceForEachBank, _) => issue.active = self.first_at_each_bank(&issue),
-            (steering, _) => self.steer(&issue, chosen, steering),
+            (steering, _) => {
+                self.steer(&issue, chosen, steering);
+                self.finish(warp, &path, active, step);
+            }
         }
         match step.op {
-            _ if instruction.effects.is_empty() => self.release_scoreboards(&issue),
+            _ if instruction.effects.is_empty() => self.take_time(&issue, instruction.pipe),
             Op::Exit if active == 0 => {}
             _ if active == 0 && step.unit != Unit::Memory => {}
             Op::Warp { mask: MachineInstruction::ACTIVE, .. } => self.do_among_active(&issue),
@@ -112,13 +137,24 @@ impl<'a> Machine<'a> {
         ops.iter().for_each(|op| self.compute(warp, path, lanes, op));
     }
 
-    /// For arithmetic whose latency ptxas leaves to a scoreboard.
-    fn release_scoreboards(&mut self, &Issue { warp, ref path, step, .. }: &Issue) {
-        let (warp, latency) = (&mut self.warps[warp], self.timing.latency[step.unit as usize]);
+    /// For an instruction without effects, whose latency ptxas may leave to a scoreboard.
+    fn take_time(&mut self, &Issue { warp, ref path, step, active }: &Issue, pipe: Pipe) {
+        let timing = self.timing;
+        let latency = match pipe {
+            Pipe::Faults if active != 0 => {
+                let until = self.now + timing.fence_faults();
+                return self.hold(warp, until, path.next, Cause::Fence);
+            }
+            // A uniform register is as far away as a predicate.
+            Pipe::Check | Pipe::UniformSpecial => timing.latency[step.unit as usize] + timing.guard,
+            Pipe::Count => timing.barrier_reduce.saturating_sub(timing.guard),
+            _ => timing.latency[step.unit as usize],
+        };
+        let warp = &mut self.warps[warp];
         warp.deliver(path, step, self.now + latency, Cause::Compute);
         for &scoreboard in &step.inputs {
             let slot = warp.slot(path, scoreboard);
-            slot.free = slot.free.max(self.now + latency.min(self.timing.operand_read));
+            slot.free = slot.free.max(self.now + latency.min(timing.operand_read));
         }
     }
 

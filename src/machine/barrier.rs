@@ -2,6 +2,7 @@
 //!
 //! None of them touches memory. Within an SM the order of issue is all the ordering there is.
 
+use super::compile::Unit;
 use super::engine::Machine;
 use super::issue::Issue;
 use super::timing::Tick;
@@ -264,6 +265,16 @@ impl Machine<'_> {
         }
         let (paths, first) = (warp.storage.paths.len(), warp.storage.paths[0]);
         let mut start = self.now;
+        if self.code.is_assembled
+            && done != 0
+            && warp.storage.paths.iter().filter(|path| path.mask & done != 0).count() > 1
+        {
+            // Lanes that were apart are gathered as after a yield, and twice more to pass values.
+            let passes = !matches!(self.step(&first).op, Op::Warp { op: WarpOp::Sync, .. });
+            start += self.timing.branch_not_taken + self.timing.poll * if passes { 3 } else { 1 };
+            self.hold(index, start, first.next, Cause::Compute);
+        }
+        let warp = &self.warps[index];
         // Outside the loop that yields, ptxas expects a whole warp and has a slow path for any other.
         if done == warp.live && warp.unity != Unity::Whole {
             let (delay, unity) = match warp.unity {
@@ -317,6 +328,10 @@ impl Machine<'_> {
         let ready = match op {
             WarpOp::Sync => start,
             WarpOp::Vote(_) => start + timing.vote,
+            // The sum comes in a uniform register, which machine code moves by itself.
+            WarpOp::Reduce(..) if self.code.is_assembled => {
+                start + timing.reduce.saturating_sub(timing.latency[Unit::Add as usize])
+            }
             WarpOp::Reduce(..) => start + timing.reduce,
             WarpOp::MatchAny(_) => {
                 let leads = |&lane: &usize| results[lane].0.trailing_zeros() as usize == lane;

@@ -48,10 +48,20 @@ impl Machine<'_> {
                 chosen -= usize::from(at < chosen);
             }
         }
-        paths[chosen].yielded = 0;
+        let has_yielded = std::mem::take(&mut paths[chosen].yielded) > LEFT_BEHIND;
         if is_switch {
-            self.hold(index, now + self.timing.switch, next, Cause::Compute);
+            let warp = &self.warps[index];
+            let (delay, cause) = match has_yielded {
+                // With no other path to run, it goes round twice.
+                true if warp.yielding & warp.storage.paths[chosen].mask != 0 => {
+                    (2 * self.timing.poll, Cause::Polling)
+                }
+                true => (self.timing.poll, Cause::Polling),
+                false => (self.timing.divergence - self.timing.issue, Cause::Compute),
+            };
+            self.hold(index, warp.issued + delay, next, cause);
         }
+        self.warps[index].yielding = 0;
         Ok(chosen)
     }
 
@@ -68,7 +78,8 @@ impl Machine<'_> {
             let waiting = mask_of(paths, &|path| path.state == state);
             // Lanes at a warp-wide instruction may be waiting for these.
             let aside = mask_of(paths, &|path| {
-                path.yielded > LEFT_BEHIND || is_idle && path.state == State::AtWarpOp
+                path.yielded > LEFT_BEHIND
+                    || is_idle && matches!(path.state, State::AtWarpOp | State::Gathering)
             });
             let enrolled = &mut warp.enrolled[usize::from(barrier)];
             if *enrolled & warp.live & !waiting & !aside == 0 {
@@ -85,25 +96,42 @@ impl Machine<'_> {
         let (warp, timing) = (&mut self.warps[index], self.timing);
         let delay = match steering {
             _ if active == 0 => return,
+            Steering::Spread { from, to } => {
+                let value = warp.read(&path, from, active.trailing_zeros() as usize);
+                return lanes(path.mask).for_each(|lane| warp.write(&path, to, lane, value));
+            }
             Steering::Enrol(barrier) => return warp.enrolled[usize::from(barrier)] |= active,
             Steering::Leave(barrier) => return warp.enrolled[usize::from(barrier)] &= !active,
             Steering::Gather(barrier) => {
                 let enrolled = &mut warp.enrolled[usize::from(barrier)];
-                if *enrolled & warp.live & !active == 0 {
-                    *enrolled = 0;
+                let have_yielded =
+                    warp.storage.paths.iter().filter(|path| path.yielded > LEFT_BEHIND);
+                let awaited = have_yielded
+                    .fold(*enrolled & warp.live & !active, |mask, path| mask & !path.mask);
+                let is_last = warp
+                    .storage
+                    .paths
+                    .iter()
+                    .filter(|path| path.mask & awaited != 0)
+                    .all(|path| path.state == State::AtJoin(barrier));
+                if is_last {
+                    *enrolled &= !(active | awaited);
+                    let joining =
+                        warp.storage.paths.iter_mut().filter(|path| path.mask & awaited != 0);
+                    joining.for_each(|path| path.state = State::Ready);
                 } else {
                     let waiting = warp.split(chosen, active);
                     warp.storage.paths[waiting].state = State::AtJoin(barrier);
                 }
-                timing.gather
+                timing.reconverge
             }
             Steering::Yield => {
                 if warp.storage.paths.len() > 1 && self.options.warps == Warps::Independent {
-                    warp.storage.paths[chosen].yielded = self.work + LEFT_BEHIND;
+                    warp.yielding = path.mask;
+                    return warp.storage.paths[chosen].yielded = self.work + LEFT_BEHIND;
                 }
-                timing.give_way
+                timing.poll + timing.issue
             }
-            Steering::Collective => timing.collective,
             _ => return,
         };
         self.hold(index, self.now + delay, path.next, Cause::Compute);
@@ -149,13 +177,20 @@ impl Machine<'_> {
         if target <= path.next {
             self.close_loop(issue, taken, false)?;
         }
-        let delay = if taken == chosen {
-            self.timing.jump
+        let (warp, timing) = (&mut self.warps[index], self.timing);
+        let was_fetched = self.sms[warp.sm].fetch(warp.scheduler, target);
+        let mut delay = if was_fetched {
+            timing.branch_taken
         } else {
-            let behind = &mut self.warps[index].storage.paths[taken].yielded;
-            *behind = LEFT_BEHIND.max(*behind);
-            self.timing.split
+            timing.branch_ahead.saturating_sub(timing.branch_not_taken)
         };
+        if taken != chosen {
+            // The smaller side goes first.
+            let jumps_first = 2 * taking.count_ones() < path.mask.count_ones();
+            let behind = &mut warp.storage.paths[if jumps_first { chosen } else { taken }].yielded;
+            *behind = LEFT_BEHIND.max(*behind);
+            delay = if jumps_first { delay } else { timing.branch_not_taken + timing.issue };
+        }
         self.hold(index, self.now + delay, path.next, Cause::Compute);
         Ok(())
     }

@@ -1,6 +1,5 @@
 //! Asynchronous copies, their groups, and mbarriers.
 
-use super::compile::Unit;
 use super::engine::{Event, Machine};
 use super::issue::Issue;
 use super::memory::{LINE_BYTES, get, put};
@@ -239,7 +238,7 @@ impl Machine<'_> {
 
     pub(super) fn mbarrier(&mut self, issue: &Issue) -> Result<(), Failure> {
         let Issue { warp, ref path, step, active } = *issue;
-        let start = self.enqueue(issue, [0, self.timing.interval[Unit::Memory as usize]]).start;
+        let start = self.enqueue(issue, [0, self.timing.memory_issue]).start;
         let Some((address, _)) = step.op.access() else {
             let Op::CopyArrive { address } = step.op else { return Ok(()) };
             let done = self.warps[warp].copies_until[0].max(start);

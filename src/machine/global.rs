@@ -265,7 +265,7 @@ impl Machine<'_> {
 
     /// A fence that only follows the warp's earlier accesses through the pipeline.
     pub(super) fn order_in_sm(&mut self, issue: &Issue) {
-        let start = self.enqueue(issue, [0, self.timing.interval[Unit::Memory as usize]]).start;
+        let start = self.enqueue(issue, [0, self.timing.memory_issue]).start;
         self.hold(issue.warp, start, issue.path.next, Cause::Drain);
         self.hold(issue.warp, start + self.timing.fence_block, issue.path.next, Cause::Fence);
     }
@@ -277,7 +277,10 @@ impl Machine<'_> {
             (Order::Acquire, Scope::Cta) => {}
             (Order::Acquire, _) => {
                 self.sms[index].invalidations += 1;
-                self.hold(warp, self.now + timing.invalidate, step, Cause::Fence);
+                // Machine code has the wait in its stalls.
+                if !self.code.is_assembled {
+                    self.hold(warp, self.now + timing.invalidate, step, Cause::Fence);
+                }
             }
             (_, Scope::Cta) => {
                 self.sms[index].released_until = self.sms[index].served_until;
@@ -292,7 +295,10 @@ impl Machine<'_> {
                 let drained = start.max(sm.port_free);
                 let trip =
                     if scope == Scope::Sys { timing.fence_system } else { timing.fence_device };
-                let trip = trip.saturating_add_signed(4 * sm.distance);
+                // Machine code reports faults by an instruction of its own, which stalls as well.
+                let apart =
+                    if self.code.is_assembled { timing.fence_faults() + timing.issue } else { 0 };
+                let trip = trip.saturating_sub(apart).saturating_add_signed(4 * sm.distance);
                 let returned = sm.fence_departure(drained, timing) + trip;
                 // The warp goes on just after L1 is emptied.
                 let end = returned.max(sm.served_until + timing.leg);

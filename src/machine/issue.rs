@@ -4,9 +4,9 @@ use super::compile::{Step, Unit};
 use super::engine::Machine;
 use super::schedule::{Nudge, Turn};
 use super::timing::{CYCLE, Tick};
-use super::warp::{Path, Spin, Unity, lanes};
+use super::warp::{Path, Spin, State, Unity, lanes};
 use super::{Cause, Failure, Lack};
-use crate::program::{Op, Proxy, Space, Special, Warps};
+use crate::program::{Op, Pipe, Proxy, Space, Special, Warps};
 
 /// A loop that does not poll lets the warp's other paths run after this many turns.
 const TURNS_BEFORE_YIELD: u32 = 1024;
@@ -138,8 +138,12 @@ impl<'a> Machine<'a> {
         let exits = matches!(step.op, Op::Exit) && warp.active(&path, step) == path.mask;
         if !warp.has_slot && !exits {
             let is_skipped = step.unit == Unit::Memory && warp.active(&path, step) == 0;
+            let passes = 1 + u64::from(
+                step.instruction.as_ref().is_some_and(|it| it.pipe == Pipe::WideMultiply),
+            );
             let unit = if is_skipped { Unit::Control } else { step.unit };
-            let slot = self.sms[warp.sm].take_slot(warp.scheduler, unit, self.now, self.timing);
+            let slot =
+                self.sms[warp.sm].take_slot(warp.scheduler, (unit, passes), self.now, self.timing);
             if slot > self.now {
                 warp.has_slot = true;
                 self.hold(index, slot, path.next, Cause::Compute);
@@ -346,11 +350,13 @@ impl<'a> Machine<'a> {
         // While lanes still leave a loop, those that left wait for the rest at its end.
         let fruitless = polls && spin.mask == path.mask;
         let yields = fruitless || spin.stuck || spin.turns.is_multiple_of(TURNS_BEFORE_YIELD);
-        let yields = yields && self.options.warps == Warps::Independent;
+        let is_alone =
+            warp.storage.paths.iter().filter(|path| path.state == State::Ready).count() == 1;
+        let yields = yields && self.options.warps == Warps::Independent && !is_alone;
         spin.mask = path.mask;
         warp.storage.paths[taken] =
             Path { spin, yielded: if yields { self.work } else { 0 }, ..path };
-        if spin.stuck && !yields {
+        if spin.stuck && self.options.warps == Warps::Lockstep {
             // In lockstep the other paths never run again.
             warp.storage.paths.iter_mut().for_each(|other| other.spin = spin);
         }

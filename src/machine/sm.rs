@@ -9,6 +9,11 @@ use std::collections::VecDeque;
 use super::compile::Unit;
 use super::timing::{Tick, Timing};
 
+/// A scheduler keeps this many lines of machine code, and fetches a few ahead.
+const FETCHED_LINES: usize = 48;
+const LINES_AHEAD: u32 = 2;
+pub(super) const INSTRUCTIONS_PER_LINE: u32 = 8;
+
 /// When each of the latest entries leaves a bounded queue.
 #[derive(Debug, Default)]
 struct Departures(VecDeque<Tick>);
@@ -26,6 +31,8 @@ struct Scheduler {
     unit_free: [Tick; Unit::COUNT],
     queue: Departures,
     queue_free: Tick,
+    /// The lines of machine code that it has fetched lately, oldest first.
+    fetched: VecDeque<u32>,
 }
 
 /// One instruction's way through the queue.
@@ -72,8 +79,10 @@ impl Sm {
             (std::mem::take(&mut self.schedulers), std::mem::take(&mut self.queue));
         for scheduler in &mut schedulers {
             scheduler.queue.0.clear();
-            *scheduler =
-                Scheduler { queue: std::mem::take(&mut scheduler.queue), ..<_>::default() };
+            scheduler.fetched.clear();
+            let (queue, fetched) =
+                (std::mem::take(&mut scheduler.queue), std::mem::take(&mut scheduler.fetched));
+            *scheduler = Scheduler { queue, fetched, ..<_>::default() };
         }
         queue.0.clear();
         *self = Sm { partition, distance, schedulers, queue, ..Sm::default() };
@@ -91,12 +100,32 @@ impl Sm {
 
     /// The next issue slot for a warp that is ready now. Warps are served in the order that they ask.
     #[inline]
-    pub fn take_slot(&mut self, scheduler: usize, unit: Unit, now: Tick, timing: &Timing) -> Tick {
+    pub fn take_slot(
+        &mut self,
+        scheduler: usize,
+        (unit, passes): (Unit, u64),
+        now: Tick,
+        timing: &Timing,
+    ) -> Tick {
         let Scheduler { free, unit_free, .. } = &mut self.schedulers[scheduler];
         let unit_free = &mut unit_free[unit as usize];
         let (slot, turn) = (now.max(*free), now.max(*unit_free));
-        (*free, *unit_free) = (slot + timing.issue, turn + timing.interval[unit as usize]);
+        (*free, *unit_free) = (slot + timing.issue, turn + passes * timing.interval[unit as usize]);
         slot.max(turn)
+    }
+
+    /// Has a scheduler come to an instruction of machine code, and says whether it had fetched it.
+    pub fn fetch(&mut self, scheduler: usize, instruction: u32) -> bool {
+        let (fetched, line) =
+            (&mut self.schedulers[scheduler].fetched, instruction / INSTRUCTIONS_PER_LINE);
+        let was_there = fetched.contains(&line);
+        for line in line..=line + LINES_AHEAD {
+            if !fetched.contains(&line) {
+                fetched.drain(..fetched.len().saturating_sub(FETCHED_LINES - 1));
+                fetched.push_back(line);
+            }
+        }
+        was_there
     }
 
     /// Queues an instruction that takes its scheduler's part for `interval` and the pipeline for

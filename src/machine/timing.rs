@@ -33,17 +33,12 @@ pub(super) struct Timing {
     pub divergence: Tick,
     pub poll: Tick,
     pub regroup: Tick,
-    pub jump: Tick,
-    pub split: Tick,
-    pub switch: Tick,
-    pub gather: Tick,
-    pub give_way: Tick,
-    pub collective: Tick,
     pub shuffle: Tick,
     pub vote: Tick,
     pub match_value: Tick,
     pub reduce: Tick,
 
+    pub memory_issue: Tick,
     pub global_interval: Tick,
     pub operand_read: Tick,
     pub scheduler_queue: usize,
@@ -96,6 +91,16 @@ pub fn knob(name: &str, default: f64) -> Tick {
 }
 
 impl Timing {
+    /// The part of a device fence that reports faults, which a proxy fence does without.
+    pub fn fence_faults(&self) -> Tick {
+        self.fence_device.saturating_sub(self.fence_proxy)
+    }
+
+    /// What each register of a memory instruction takes to leave its scheduler.
+    pub fn operand_word(&self) -> Tick {
+        self.memory_issue / 2
+    }
+
     pub fn new(profile: &Profile) -> Timing {
         use Constant::*;
         let of_cycles = |cycles: f64| (cycles * CYCLE as f64).round() as Tick;
@@ -120,10 +125,10 @@ impl Timing {
             // Three times as many instructions.
             (Unit::WideDivide, 3 * ticks(Divide), 3 * ticks(Divide) / 4),
             (Unit::FloatDivide, ticks(FloatDivide), ticks(FloatDivide) / 4),
-            (Unit::Uniform, ticks(Integer), narrow),
+            (Unit::Uniform, ticks(Integer), issue),
             (Unit::Special, ticks(Special), narrow),
             (Unit::ConstantLoad, ticks(ConstantLoad), narrow),
-            (Unit::Memory, 0, ticks(MemoryIssue)),
+            (Unit::Memory, 0, ticks(MemoryIssue) / 2),
             (Unit::Control, ticks(Shuffle), issue),
         ] {
             (latency[unit as usize], interval[unit as usize]) = (result, next);
@@ -147,16 +152,11 @@ impl Timing {
             divergence: ticks(Divergence),
             poll: ticks(Poll),
             regroup: ticks(Regroup),
-            jump: knob("JUMP", 11.),
-            split: knob("SPLIT", 15.),
-            switch: knob("SWITCH", 10.),
-            gather: knob("GATHER", 13.),
-            give_way: knob("YIELD", 30.),
-            collective: knob("COLL", 30.),
             shuffle: ticks(Shuffle),
             vote: ticks(Vote),
             reduce: ticks(Reduce),
             match_value: ticks(MatchValue),
+            memory_issue: ticks(MemoryIssue),
             global_interval: ticks(GlobalInterval),
             operand_read: ticks(OperandRead),
             scheduler_queue: count(SchedulerQueue),

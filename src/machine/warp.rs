@@ -168,6 +168,11 @@ pub(super) struct Warp {
     pub unity: Unity,
     /// The lanes that each convergence barrier waits for.
     pub enrolled: [u32; 16],
+    /// While it waits at a barrier or a fence, its arithmetic goes on: this is how far that is.
+    pub shadow: Option<Tick>,
+    /// When it last issued machine code, and the lanes that did if that was a yield.
+    pub issued: Tick,
+    pub yielding: u32,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

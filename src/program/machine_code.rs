@@ -74,13 +74,33 @@ pub enum Pipe {
     Float,
     Double,
     Transcendental,
+    /// That, for a predicate.
+    Check,
     /// Arithmetic on values that a whole warp shares.
     Uniform,
+    /// A special register or a constant, by way of a queue.
     Special,
+    /// That, into a uniform register.
+    UniformSpecial,
+    /// The result of a barrier that counts.
+    Count,
+    /// A constant that is at hand.
     Constant,
     Memory,
+    /// `NOP`.
+    Idle,
+    /// What follows a device fence, to report faults in the accesses before it.
+    Faults,
     #[default]
     Control,
+}
+
+impl Pipe {
+    /// Whether it goes on while its warp waits at a barrier or a fence.
+    pub fn is_arithmetic(self) -> bool {
+        use Pipe::*;
+        matches!(self, Integer | Multiply | WideMultiply | Float | Double | Uniform | Idle)
+    }
 }
 
 /// What an instruction does to the lanes that run together. A number is a convergence barrier.
@@ -102,8 +122,8 @@ pub enum Steering {
     IfAny,
     /// The branch goes to the instruction at this many bytes from the kernel's start.
     Computed(Operand),
-    /// `WARPSYNC.COLLECTIVE`: lanes that are apart get ready for a warp-wide instruction.
-    Collective,
+    /// The first lane gives a value to all, whatever their guards.
+    Spread { from: Operand, to: Register },
     /// The first lane acts for the warp.
     Once,
     /// Only the first lane at each bank of shared memory acts.

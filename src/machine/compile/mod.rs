@@ -23,8 +23,8 @@ mod vector;
 use super::timing::Timing;
 use super::{Failure, Mechanism};
 use crate::program::{
-    BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Program, Register, Site,
-    Space, Special, ThreadId, Type, WarpOp,
+    AtomicOp, BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Program, Register,
+    Site, Space, Special, ThreadId, Type, WarpOp,
 };
 use facts::Facts;
 
@@ -178,6 +178,18 @@ impl Step {
 
     pub fn elements(&self) -> impl Iterator<Item = &Op> {
         std::iter::once(&self.op).chain(&self.rest)
+    }
+
+    /// The words that an access sends for each lane, beside its address.
+    pub fn words_sent(&self) -> u64 {
+        let words = |op: &Op| match *op {
+            Op::Store { access, .. } => access.ty.bytes().div_ceil(4),
+            Op::Atomic { op, access, .. } => {
+                access.ty.bytes() / 4 * (1 + u32::from(op == AtomicOp::CompareAndSwap))
+            }
+            _ => 0,
+        };
+        self.elements().map(words).sum::<u32>().into()
     }
 
     /// Whether it only computes a register from others.

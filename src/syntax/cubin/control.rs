@@ -59,7 +59,7 @@ impl Decoder<'_> {
                 if word.bit(86) {
                     self.distance();
                     context.collective = Some(mask);
-                    self.steer(Steering::Collective, None);
+                    self.steer(Steering::None, None);
                 } else {
                     self.steer(Steering::None, Some(synchronise(mask)));
                 }
@@ -68,6 +68,7 @@ impl Decoder<'_> {
                 context.collective = None;
                 self.steer(Steering::None, None);
             }
+            0x118 if context.collective.is_none() => return Some(Pipe::Idle),
             0x118 => self.effects(context.collective.map(synchronise)),
             0x11a => {
                 word.expect(47..48, 1)?;
@@ -87,6 +88,7 @@ impl Decoder<'_> {
                 let holds = self.terms.compare(Compare::Ne, Type::U32, [result, ZERO]);
                 self.terms.write(self.destination(), result);
                 self.write_predicate(81, holds);
+                return Some(Pipe::Count);
             }
             0x1c7 => {
                 word.ignore(91..92);
@@ -110,7 +112,8 @@ impl Decoder<'_> {
                 word.ignore(72..74);
                 self.effects([Op::MbarrierInitFence]);
             }
-            // These wait for errors that a fence has already waited for.
+            // `ERRBAR` is always followed by `CGAERRBAR`, which stands for both.
+            0x1ab if word.form() == 2 => return Some(Pipe::Faults),
             0x1ab => {}
             _ => return None,
         }

@@ -5,7 +5,7 @@ use super::control::Context;
 use super::operands::Decoder;
 use super::terms::{Name, Terms};
 use super::word::Word;
-use crate::program::{MachineInstruction, Op, Pipe};
+use crate::program::{MachineInstruction, Op, Pipe, Steering};
 
 /// An instruction that is not understood: its index and its opcode.
 pub struct Unknown(pub usize, pub u64);
@@ -60,12 +60,13 @@ impl Decoder<'_> {
         }?;
         let mut instruction = self.instruction;
         instruction.pipe = match pipe {
-            Pipe::Special | Pipe::Memory => pipe,
+            Pipe::Special if is_uniform => Pipe::UniformSpecial,
+            Pipe::Constant | Pipe::Memory => pipe,
             _ if is_uniform => Pipe::Uniform,
             _ => pipe,
         };
         let rest = self.terms.take([]);
-        if instruction.effects.is_empty() {
+        if instruction.effects.is_empty() && instruction.steering == Steering::None {
             &mut instruction.before
         } else {
             &mut instruction.after

@@ -33,7 +33,7 @@ impl Decoder<'_> {
             }
             0x03e => (F32, self.pack_halves()?, Pipe::Integer),
             0x045 => return self.integer_to_float().map(|()| Pipe::Integer),
-            0x102 => return self.check_division().map(|()| Pipe::Transcendental),
+            0x102 => return self.check_division().map(|()| Pipe::Check),
             0x104 | 0x110 | 0x107 | 0x113 => {
                 return self
                     .float_to_float(matches!(opcode, 0x107 | 0x113))

@@ -321,6 +321,6 @@ impl Decoder<'_> {
             self.terms
                 .write(self.destination().plus(nth), Constant(Type::U32.extend(ty.extend(value))));
         }
-        Some(Pipe::Constant)
+        Some(if self.is_uniform { Pipe::Constant } else { Pipe::Special })
     }
 }

@@ -170,7 +170,9 @@ impl Decoder<'_> {
         for effect in &self.instruction.effects {
             effect.for_each_input(|register| wanted.push(register));
         }
-        if let Steering::IfApart(operand) | Steering::Computed(operand) = self.instruction.steering
+        if let Steering::IfApart(operand)
+        | Steering::Computed(operand)
+        | Steering::Spread { from: operand, .. } = self.instruction.steering
         {
             wanted.extend(operand.register());
         }

@@ -5,7 +5,7 @@ use super::operands::Decoder;
 use super::terms::{Name, ZERO};
 use crate::program::Function::*;
 use crate::program::Operand::{self, Constant};
-use crate::program::{Compare, Op, Pipe, Shuffle, Special, Type, Vote, WarpOp};
+use crate::program::{Compare, Op, Pipe, Shuffle, Special, Steering, Type, Vote, WarpOp};
 
 impl Decoder<'_> {
     /// `mask` has the lanes that take part.
@@ -75,29 +75,31 @@ impl Decoder<'_> {
                 let own = self.register(24);
                 let earlier =
                     if word.bit(84) { self.terms.read(self.predicate_name(81)) } else { ZERO };
-                let mut chosen = own;
-                if self.predicate_name(81).is_kept() {
-                    [chosen, _] = exchange(self, WarpOp::Reduce(Min, Type::U32), [own, ZERO, ZERO]);
-                }
+                let chosen = self.of_first_lane(own);
                 let differs = self.terms.compare(Compare::Ne, Type::U32, [own, chosen]);
                 let differs = self.terms.on_words(Or, &[differs, earlier]);
-                self.terms.write(self.uniform_name(16), chosen);
                 self.write_predicate(81, differs);
                 return Some(Pipe::Integer);
             }
             0x02f => {
                 word.expect(87..91, 7)?;
                 let lane = self.terms.special(Special::Lane);
-                let [leader, _] =
-                    exchange(self, WarpOp::Reduce(Min, Type::U32), [lane, ZERO, ZERO]);
+                let leader = self.of_first_lane(lane);
                 let leads = self.terms.compare(Compare::Eq, Type::U32, [lane, leader]);
-                self.terms.write(self.uniform_name(16), leader);
                 self.write_predicate(81, leads);
                 return Some(Pipe::Integer);
             }
             _ => return None,
         }
         Some(Pipe::Control)
+    }
+
+    /// Puts the first lane's value in the uniform destination.
+    fn of_first_lane(&mut self, from: Operand) -> Operand {
+        let to = self.terms.register(self.uniform_name(16));
+        self.instruction.steering = Steering::Spread { from, to };
+        self.effects(None);
+        Operand::Register(to)
     }
 
     /// `S2R`, `S2UR` and `CS2R`.
