@@ -2,6 +2,9 @@
 //!
 //! A prologue is put in front of the kernel's own PTX. Block 0 resets the globals, which leaves
 //! them in L2 and in no L1, and then the blocks start together. Threads exit as they would have.
+//!
+//! The prologue has no fence and no shared memory, since either changes what ptxas makes of the
+//! rest. The stores of the reset land while the blocks wait to start.
 
 use std::ops::Range;
 
@@ -102,7 +105,6 @@ fn prologue(call: &KernelCall, symbols: &[&str]) -> String {
     format!(
         ".reg .pred %wf_p, %wf_first; .reg .b32 %wf_i, %wf_j, %wf_block, %wf_nblock, %wf_thread;
         .reg .b64 %wf_a, %wf_b, %wf_to, %wf_from, %wf_bytes, %wf_row, %wf_state, %wf_start, %wf_end;
-        .shared .align 16 .b64 wf_word[2];
         ld.param.u32 %wf_i, [wf_skipped]; mov.u32 %wf_block, %ctaid.x;
         setp.lt.u32 %wf_p, %wf_block, %wf_i; @%wf_p ret;
         sub.u32 %wf_block, %wf_block, %wf_i;
@@ -128,29 +130,28 @@ fn prologue(call: &KernelCall, symbols: &[&str]) -> String {
         add.u64 %wf_a, %wf_a, {}; bra $WF_WORD;
         $WF_RESET:
 
-        setp.eq.u64 %wf_p, %wf_state, 0; @%wf_p bra $WF_WARM;
-        {}
-        fence.sc.gpu;
         @!%wf_first bra $WF_WARM;
-        mov.u64 %wf_b, 0;
         {}
-        st.volatile.global.u64 [%wf_state+8], %wf_b; fence.sc.gpu;
+        setp.eq.u64 %wf_p, %wf_state, 0; @%wf_p bra $WF_WARM;
+        cvt.u64.u32 %wf_b, %wf_block;
+        {}
+        st.volatile.global.u64 [%wf_state+8], %wf_b;
         $WF_WARM:
+        barrier.sync 0;
         mov.u64 %wf_a, %globaltimer; add.u64 %wf_a, %wf_a, {LEAD_NANOSECONDS};
         @%wf_first red.global.max.u64 [%wf_state+16], %wf_a;
-        fence.sc.gpu; barrier.sync 0;
         {}
-        fence.sc.gpu;
-        ld.relaxed.gpu.global.u64 %wf_b, [%wf_state+16]; mov.u32 %wf_i, 0;
+        ld.acquire.gpu.global.u64 %wf_b, [%wf_state+16]; mov.u32 %wf_i, 0;
         $WF_WAIT: .pragma \"nounroll\";
         mov.u64 %wf_a, %globaltimer; add.u32 %wf_i, %wf_i, 1;
         setp.lt.u64 %wf_p, %wf_a, %wf_b; setp.lt.and.u32 %wf_p, %wf_i, {LEAD_NANOSECONDS}, %wf_p;
         @%wf_p bra $WF_WAIT;
-        barrier.sync.aligned 0;
-        ld.volatile.shared.u32 %wf_i, [wf_word]; st.volatile.shared.u32 [wf_word], %wf_i;",
+        barrier.red.or.aligned.pred %wf_p, 0, %wf_first; @!%wf_p ret;",
         4 * width * height * depth,
-        with_each("st.volatile.shared.u64 [wf_word], %wf_a;"),
-        with_each("xor.b64 %wf_b, %wf_b, %wf_a;"),
+        with_each("st.volatile.global.u64 [%wf_state+8], %wf_a;"),
+        with_each(
+            "add.u64 %wf_b, %wf_b, %wf_a; shl.b64 %wf_b, %wf_b, 1; xor.b64 %wf_b, %wf_b, %wf_state;"
+        ),
         ptx::gate("%wf_state", &blocks.to_string(), "%wf_first"),
     )
 }

@@ -53,9 +53,9 @@ impl Machine<'_> {
             _ => 0,
         };
         let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
-        // Banks serve a pass a cycle, although one warp's passes come further apart.
-        let occupancy =
-            lines * timing.line_interval + (passes + conflicts + collisions) * timing.issue;
+        // The pipeline takes a line or a pass a cycle, although one warp's come further apart.
+        let occupancy = lines * if kind.writes() { timing.line_interval } else { timing.issue }
+            + (passes + conflicts + collisions) * timing.issue;
         // The constants are for a store of one word.
         let interval = if lines > 0 { timing.global_interval } else { timing.memory_issue };
         let interval =
@@ -205,6 +205,7 @@ impl Machine<'_> {
             pieces: Vec::new(),
             ticket: self.tickets,
             answers: !issue.step.op.outputs().eq([]),
+            crosses: false,
             traced: None,
         })
     }
@@ -222,12 +223,16 @@ impl Machine<'_> {
         // Placements come in pairs with opposite homes, so that half are near however few there are.
         let home = self.schedule.placement.map(|placement| mix([placement / 2, name]) ^ placement);
         let (distance, in_dram) = (self.distance(draw, 4), self.options.caches == Caches::Dram);
+        // On the median card loads find a near copy, and atomics go to the far home.
+        let home = home.map_or(1, |home| home as u8 & 1);
+        let is_copied = !in_dram && home != self.sms[0].partition;
         self.memory.line(start, || Line {
             data: initial_data(&self.program.memory, start),
             start,
-            // On the median card loads find a near copy, and atomics go to the far home.
-            home: home.map_or(1, |home| home as u8 & 1),
-            holders: if in_dram { 0 } else { 1 << self.sms[0].partition },
+            home,
+            is_copied,
+            is_polled_at_home: false,
+            copied_sectors: if is_copied { u8::MAX } else { 0 },
             distance,
             in_dram: if in_dram { u8::MAX } else { 0 },
             fetched: 0,

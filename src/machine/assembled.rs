@@ -49,7 +49,7 @@ impl<'a> Machine<'a> {
             let warp = &mut self.warps[index];
             let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
             warp.storage.paths[chosen].next += 1;
-            warp.issued = self.now;
+            (warp.issued, warp.running, warp.has_yielded) = (self.now, path.mask, false);
             if path.next.is_multiple_of(INSTRUCTIONS_PER_LINE) {
                 self.sms[warp.sm].fetch(warp.scheduler, path.next);
             }

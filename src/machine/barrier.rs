@@ -265,13 +265,8 @@ impl Machine<'_> {
         }
         let (paths, first) = (warp.storage.paths.len(), warp.storage.paths[0]);
         let mut start = self.now;
-        if self.code.is_assembled
-            && done != 0
-            && warp.storage.paths.iter().filter(|path| path.mask & done != 0).count() > 1
-        {
-            // Lanes that were apart are gathered as after a yield, and twice more to pass values.
-            let passes = !matches!(self.step(&first).op, Op::Warp { op: WarpOp::Sync, .. });
-            start += self.timing.branch_not_taken + self.timing.poll * if passes { 3 } else { 1 };
+        if self.code.is_assembled && done != 0 {
+            start += self.regroup(index, done);
             self.hold(index, start, first.next, Cause::Compute);
         }
         let warp = &self.warps[index];

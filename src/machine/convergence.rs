@@ -14,6 +14,8 @@ use crate::program::{MachineInstruction, Steering, Warps};
 
 /// What `Path::yielded` holds for lanes that a branch left behind. They go before any that yielded.
 const LEFT_BEHIND: u64 = 1;
+/// And for lanes that others have freed from a wait.
+const FREED: u64 = 2;
 
 impl Machine<'_> {
     /// The path to run, or else when a sleeping one wakes.
@@ -48,20 +50,22 @@ impl Machine<'_> {
                 chosen -= usize::from(at < chosen);
             }
         }
+        let is_awaited = paths[chosen].yielded == FREED
+            && paths.iter().any(|path| matches!(path.state, State::AtJoin(_)));
         let has_yielded = std::mem::take(&mut paths[chosen].yielded) > LEFT_BEHIND;
         if is_switch {
             let warp = &self.warps[index];
             let (delay, cause) = match has_yielded {
                 // With no other path to run, it goes round twice.
-                true if warp.yielding & warp.storage.paths[chosen].mask != 0 => {
+                true if warp.has_yielded && warp.running & warp.storage.paths[chosen].mask != 0 => {
                     (2 * self.timing.poll, Cause::Polling)
                 }
+                true if is_awaited => (2 * self.timing.poll, Cause::Compute),
                 true => (self.timing.poll, Cause::Polling),
                 false => (self.timing.divergence - self.timing.issue, Cause::Compute),
             };
             self.hold(index, warp.issued + delay, next, cause);
         }
-        self.warps[index].yielding = 0;
         Ok(chosen)
     }
 
@@ -78,14 +82,14 @@ impl Machine<'_> {
             let waiting = mask_of(paths, &|path| path.state == state);
             // Lanes at a warp-wide instruction may be waiting for these.
             let aside = mask_of(paths, &|path| {
-                path.yielded > LEFT_BEHIND
+                path.yielded > FREED
                     || is_idle && matches!(path.state, State::AtWarpOp | State::Gathering)
             });
             let enrolled = &mut warp.enrolled[usize::from(barrier)];
             if *enrolled & warp.live & !waiting & !aside == 0 {
-                *enrolled &= !waiting;
+                *enrolled = 0;
                 for path in paths.iter_mut().filter(|path| path.state == state) {
-                    (path.state, path.yielded) = (State::Ready, LEFT_BEHIND);
+                    (path.state, path.yielded) = (State::Ready, FREED);
                 }
             }
         }
@@ -104,8 +108,7 @@ impl Machine<'_> {
             Steering::Leave(barrier) => return warp.enrolled[usize::from(barrier)] &= !active,
             Steering::Gather(barrier) => {
                 let enrolled = &mut warp.enrolled[usize::from(barrier)];
-                let have_yielded =
-                    warp.storage.paths.iter().filter(|path| path.yielded > LEFT_BEHIND);
+                let have_yielded = warp.storage.paths.iter().filter(|path| path.yielded > FREED);
                 let awaited = have_yielded
                     .fold(*enrolled & warp.live & !active, |mask, path| mask & !path.mask);
                 let is_last = warp
@@ -114,8 +117,10 @@ impl Machine<'_> {
                     .iter()
                     .filter(|path| path.mask & awaited != 0)
                     .all(|path| path.state == State::AtJoin(barrier));
-                if is_last {
-                    *enrolled &= !(active | awaited);
+                if *enrolled & active == 0 {
+                    // The barrier opened while these lanes had yielded.
+                } else if is_last {
+                    *enrolled = 0;
                     let joining =
                         warp.storage.paths.iter_mut().filter(|path| path.mask & awaited != 0);
                     joining.for_each(|path| path.state = State::Ready);
@@ -127,14 +132,32 @@ impl Machine<'_> {
             }
             Steering::Yield => {
                 if warp.storage.paths.len() > 1 && self.options.warps == Warps::Independent {
-                    warp.yielding = path.mask;
-                    return warp.storage.paths[chosen].yielded = self.work + LEFT_BEHIND;
+                    warp.has_yielded = true;
+                    return warp.storage.paths[chosen].yielded = self.work + FREED;
                 }
                 timing.poll + timing.issue
             }
             _ => return,
         };
         self.hold(index, self.now + delay, path.next, Cause::Compute);
+    }
+
+    /// What these lanes take to come together for a warp-wide instruction with a mask.
+    pub(super) fn regroup(&mut self, index: usize, lanes: u32) -> Tick {
+        let (warp, timing) = (&mut self.warps[index], self.timing);
+        let mut paths =
+            warp.storage.paths.iter_mut().filter(|path| path.mask & lanes != 0).collect::<Vec<_>>();
+        let instruction =
+            |path: &&mut Path| self.code.steps[path.next as usize].instruction.as_ref();
+        if !paths.iter().filter_map(instruction).any(|it| it.is_collective) {
+            return if paths.len() > 1 { timing.poll + timing.branch_not_taken } else { 0 };
+        }
+        // They part again after it, and the last to come goes on first.
+        paths
+            .iter_mut()
+            .filter(|path| path.mask & warp.running == 0)
+            .for_each(|path| path.yielded = FREED);
+        timing.divergence
     }
 
     pub(super) fn jump(

@@ -15,7 +15,7 @@
 use super::compile::{Meeting, Step, Unit};
 use super::engine::{Event, Machine};
 use super::issue::Issue;
-use super::memory::{ByteMask, CachedLine, Lines, initial_data, sectors};
+use super::memory::{ByteMask, CachedLine, Lines, initial_data, sector_mask, sectors};
 use super::schedule::{Nudge, Turn};
 use super::timing::Tick;
 use super::transaction::Kind;
@@ -156,24 +156,38 @@ impl Machine<'_> {
         let mut turn = turn.max(line.busy_until);
         // An SM has only so much in flight, so a backlog at L2 reaches its port.
         sm.port_free = sm.port_free.max(turn.saturating_sub(2 * (timing.leg + timing.hop)));
-        let beyond = match transaction.kind {
-            Kind::Atomic(_) => {
-                let in_turn = issue.step.meeting == Meeting::InTurn;
-                let passes = if in_turn { transaction.collisions() } else { 1 };
-                let further = (passes - 1) * timing.atomic_lane;
-                let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
-                let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
-                turn = turn.max(*slice);
-                *slice = turn + pass + further.max((passes - 1) * pass);
-                line.busy_until = *slice;
-                further + if line.home == sm.partition { 0 } else { timing.hop }
-            }
-            // The other partition goes on serving its copy until it hears of the store.
-            Kind::Store | Kind::CopyOut if line.holders & !(1 << sm.partition) != 0 => timing.hop,
-            Kind::CopyIn => return sent.max(turn) + leg + self.answer_time(index),
-            _ => 0,
+        let mut further = 0;
+        if let Kind::Atomic(_) = transaction.kind {
+            let in_turn = issue.step.meeting == Meeting::InTurn;
+            let passes = if in_turn { transaction.collisions() } else { 1 };
+            further = (passes - 1) * timing.atomic_lane;
+            let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
+            let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
+            turn = turn.max(*slice);
+            *slice = turn + pass + further.max((passes - 1) * pass);
+            line.busy_until = *slice;
+        }
+        let (is_home, needed) = (line.home == sm.partition, sector_mask(transaction.bytes, false));
+        let crosses = match transaction.kind {
+            // A write is done at the line's home, once the other partition has dropped its copy.
+            kind if kind.writes() => !is_home || line.is_copied,
+            _ => !is_home && line.copied_sectors & needed != needed,
         };
-        sent.max(turn) + leg + beyond
+        if matches!(transaction.kind, Kind::Atomic(_)) && !is_home {
+            line.copied_sectors = 0;
+        }
+        // On its way home a store passes the copy, which serves it from then on.
+        let is_passing = matches!(transaction.kind, Kind::Store | Kind::CopyOut)
+            && !is_home
+            && line.copied_sectors & needed == needed
+            && !line.is_polled_at_home;
+        let arrival =
+            sent.max(turn) + leg + further + if crosses && !is_passing { timing.hop } else { 0 };
+        self.transactions.all[index].crosses = crosses;
+        match self.transactions.all[index].kind {
+            Kind::CopyIn => arrival + self.answer_time(index),
+            _ => arrival,
+        }
     }
 
     /// How long the answer to a read takes from now, which brings the line nearer.
@@ -181,26 +195,24 @@ impl Machine<'_> {
         let (timing, leg) = (self.timing, self.leg(index));
         let transaction = &self.transactions.all[index];
         let line = &mut self.memory.lines[transaction.line];
-        let partition = self.sms[self.warps[transaction.warp].sm].partition;
-        let (own, is_home) = (1 << partition, line.home == partition);
-        let missing =
-            sectors(transaction.bytes).fold(0u8, |all, (s, _)| all | 1 << s) & line.in_dram;
+        let is_home = line.home == self.sms[self.warps[transaction.warp].sm].partition;
+        let missing = sector_mask(transaction.bytes, false) & line.in_dram;
         if missing != 0 {
             self.dram_free = self.dram_free.max(self.now);
             self.dram_free += Tick::from(missing.count_ones()) * timing.dram_sector;
             self.traffic.dram_sectors += u64::from(missing.count_ones());
             (line.in_dram, line.fetched) = (line.in_dram & !missing, self.dram_free + timing.dram);
         }
-        let across = if let Kind::Atomic(_) = transaction.kind {
-            // An atomic is done at the line's home, once the other partition has dropped its copy.
-            let recall = if line.holders & !own == 0 { 0 } else { 2 * timing.hop };
-            line.holders = 1 << line.home;
-            timing.atomic + if is_home { recall } else { timing.hop }
-        } else {
-            let near = is_home || line.holders & own != 0 && missing == 0;
-            line.holders |= own;
-            if near { 0 } else { 2 * timing.hop }
-        };
+        let mut across = if transaction.crosses { timing.hop } else { 0 };
+        if let Kind::Atomic(_) = transaction.kind {
+            (line.is_copied, line.copied_sectors, line.is_polled_at_home) = (false, 0, false);
+            // It costs as much again in each partition that it passes.
+            across += timing.atomic * if is_home { 1 } else { 3 };
+        } else if is_home {
+            line.is_polled_at_home = true;
+        } else if transaction.crosses {
+            (line.is_copied, line.copied_sectors) = (true, !line.in_dram);
+        }
         let further = sectors(transaction.bytes).skip(1).count() as u64 * timing.line_interval;
         line.fetched.saturating_sub(self.now) + across + leg + further
     }
@@ -224,10 +236,10 @@ impl Machine<'_> {
                     self.memory.cached[transaction.cached].drop_sectors(transaction.bytes);
                 }
                 let line = &mut self.memory.lines[transaction.line];
-                line.holders = 1 << self.sms[self.warps[transaction.warp].sm].partition;
-                for (sector, _) in sectors(transaction.bytes).filter(|&(_, whole)| whole) {
-                    line.in_dram &= !(1 << sector);
-                }
+                let whole = sector_mask(transaction.bytes, true);
+                line.is_copied = line.home != self.sms[self.warps[transaction.warp].sm].partition;
+                line.copied_sectors = if line.is_copied { line.copied_sectors | whole } else { 0 };
+                (line.in_dram, line.is_polled_at_home) = (line.in_dram & !whole, false);
             }
             Kind::CachedLoad | Kind::Load | Kind::Atomic(_) => self.answer(index),
         }
@@ -290,7 +302,7 @@ impl Machine<'_> {
                 }
             }
             _ => {
-                let start = self.enqueue(issue, [0, timing.line_interval]).start;
+                let start = self.enqueue(issue, [0, timing.memory_issue]).start;
                 let sm = &mut self.sms[index];
                 let drained = start.max(sm.port_free);
                 let trip =

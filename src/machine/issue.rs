@@ -6,7 +6,7 @@ use super::schedule::{Nudge, Turn};
 use super::timing::{CYCLE, Tick};
 use super::warp::{Path, Spin, State, Unity, lanes};
 use super::{Cause, Failure, Lack};
-use crate::program::{Op, Pipe, Proxy, Space, Special, Warps};
+use crate::program::{MachineInstruction, Op, Pipe, Proxy, Space, Special, Steering, Warps};
 
 /// A loop that does not poll lets the warp's other paths run after this many turns.
 const TURNS_BEFORE_YIELD: u32 = 1024;
@@ -138,9 +138,11 @@ impl<'a> Machine<'a> {
         let exits = matches!(step.op, Op::Exit) && warp.active(&path, step) == path.mask;
         if !warp.has_slot && !exits {
             let is_skipped = step.unit == Unit::Memory && warp.active(&path, step) == 0;
-            let passes = 1 + u64::from(
-                step.instruction.as_ref().is_some_and(|it| it.pipe == Pipe::WideMultiply),
-            );
+            let passes = match step.instruction.as_deref() {
+                Some(MachineInstruction { pipe: Pipe::WideMultiply, .. }) => 2,
+                Some(MachineInstruction { steering: Steering::Yield, .. }) => 4,
+                _ => 1,
+            };
             let unit = if is_skipped { Unit::Control } else { step.unit };
             let slot =
                 self.sms[warp.sm].take_slot(warp.scheduler, (unit, passes), self.now, self.timing);
@@ -229,7 +231,11 @@ impl<'a> Machine<'a> {
                 let period = (period * self.timing.nanosecond).max(1);
                 let phase = self.draw([3, 0]).map_or(0, |draw| draw % period);
                 let until = self.now + period - (self.now + phase) % period;
-                self.hold(warp, until, path.next, Cause::Polling);
+                if self.warps[warp].has_yielded {
+                    self.warps[warp].storage.paths[chosen].asleep_until = until;
+                } else {
+                    self.hold(warp, until, path.next, Cause::Polling);
+                }
             }
             Op::Unsupported(ref name) => {
                 let site = self.site(warp, &path);

@@ -27,6 +27,12 @@ pub(super) fn sectors(bytes: ByteMask) -> impl Iterator<Item = (usize, bool)> {
     (0..SECTORS).filter(move |&sector| part(sector) != 0).map(move |s| (s, part(s) == SECTOR))
 }
 
+/// One bit for each sector that `bytes` touch, or if `whole` that they cover.
+#[inline]
+pub(super) fn sector_mask(bytes: ByteMask, whole: bool) -> u8 {
+    sectors(bytes).filter(|sector| sector.1 || !whole).fold(0, |all, (sector, _)| all | 1 << sector)
+}
+
 /// Little-endian.
 #[inline]
 pub(super) fn get(data: &[u8], offset: usize, bytes: usize) -> u64 {
@@ -62,8 +68,11 @@ pub(super) struct Line {
     pub start: Place,
     /// The partition of L2 that owns it.
     pub home: u8,
-    /// One bit for each partition that has used it since another wrote it.
-    pub holders: u8,
+    /// The other partition has a copy, and the sectors of that which can serve a load.
+    pub is_copied: bool,
+    pub copied_sectors: u8,
+    /// Its own partition has read it since the last write.
+    pub is_polled_at_home: bool,
     /// What its slice adds to each way from an SM.
     pub distance: i64,
     /// One bit for each sector that only DRAM has.

@@ -56,6 +56,7 @@ pub(super) struct Sm {
     warps_started: usize,
     queue: Departures,
     pipeline_free: Tick,
+    unit_free: [Tick; Unit::COUNT],
     pub port_free: Tick,
     /// When L2 has served all that has been sent.
     pub served_until: Tick,
@@ -108,7 +109,10 @@ impl Sm {
         timing: &Timing,
     ) -> Tick {
         let Scheduler { free, unit_free, .. } = &mut self.schedulers[scheduler];
-        let unit_free = &mut unit_free[unit as usize];
+        // All schedulers share these.
+        let is_shared = matches!(unit, Unit::Special | Unit::Convergence);
+        let unit_free =
+            &mut (if is_shared { &mut self.unit_free } else { unit_free })[unit as usize];
         let (slot, turn) = (now.max(*free), now.max(*unit_free));
         (*free, *unit_free) = (slot + timing.issue, turn + passes * timing.interval[unit as usize]);
         slot.max(turn)

@@ -129,6 +129,7 @@ impl Timing {
             (Unit::Special, ticks(Special), narrow),
             (Unit::ConstantLoad, ticks(ConstantLoad), narrow),
             (Unit::Memory, 0, ticks(MemoryIssue) / 2),
+            (Unit::Convergence, 0, issue),
             (Unit::Control, ticks(Shuffle), issue),
         ] {
             (latency[unit as usize], interval[unit as usize]) = (result, next);

@@ -82,6 +82,8 @@ pub(super) struct Transaction {
     pub ticket: u64,
     /// The warp waits for its answer.
     pub answers: bool,
+    /// It goes to the other partition of L2, and so does its answer.
+    pub crosses: bool,
     /// Its entry in the trace.
     pub traced: Option<usize>,
 }

@@ -170,9 +170,10 @@ pub(super) struct Warp {
     pub enrolled: [u32; 16],
     /// While it waits at a barrier or a fence, its arithmetic goes on: this is how far that is.
     pub shadow: Option<Tick>,
-    /// When it last issued machine code, and the lanes that did if that was a yield.
+    /// When it last issued machine code, for which lanes, and whether that was a yield.
     pub issued: Tick,
-    pub yielding: u32,
+    pub running: u32,
+    pub has_yielded: bool,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

@@ -36,6 +36,8 @@ pub struct MachineInstruction {
     pub sleeps: bool,
     /// An atomic that adds the number of lanes at each word in one step.
     pub counts_lanes: bool,
+    /// It is within `WARPSYNC.COLLECTIVE`, the slow path for a warp that is apart.
+    pub is_collective: bool,
     pub pipe: Pipe,
     pub control: Control,
     /// An instruction of the body that comes from the same source line.

@@ -48,6 +48,13 @@ fn step(instruction: &MachineInstruction, body: BodyId, [entry, rank]: [u32; 2])
         inputs: until_read.map(scoreboard).into_iter().collect(),
         outputs: until_written.map(scoreboard).into_iter().collect(),
         unit: match instruction.pipe {
+            _ if matches!(
+                instruction.steering,
+                Steering::Enrol(_) | Steering::Gather(_) | Steering::Leave(_) | Steering::Yield
+            ) =>
+            {
+                Unit::Convergence
+            }
             Pipe::Integer => Unit::Logic,
             Pipe::Multiply | Pipe::WideMultiply => Unit::Multiply,
             Pipe::Float => Unit::Float,

@@ -62,6 +62,8 @@ pub(super) enum Unit {
     Settle,
     /// Where a loop that waits for memory lets the warp's other lanes run.
     Yield,
+    /// The convergence barriers of machine code.
+    Convergence,
     Control,
 }
 

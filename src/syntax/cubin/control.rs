@@ -38,7 +38,7 @@ impl Decoder<'_> {
             0x14d => self.steer(Steering::None, Some(Op::Exit)),
             0x15d => {
                 let nanoseconds = self.word_of(self.any())?;
-                self.steer(Steering::None, Some(Op::Sleep { nanoseconds }));
+                self.steer(Steering::Yield, Some(Op::Sleep { nanoseconds }));
             }
             // The driver's functions do nothing here, unless an assertion has failed.
             0x143 => {

@@ -17,7 +17,11 @@ pub fn decode(text: &[u8], banks: &Banks) -> Result<(Vec<MachineInstruction>, u3
     for (index, &bytes) in text.as_chunks().0.iter().enumerate() {
         let word = Word::new(bytes);
         context.next += MachineInstruction::BYTES as i64;
-        let instruction = MachineInstruction { control: word.control(), ..<_>::default() };
+        let instruction = MachineInstruction {
+            control: word.control(),
+            is_collective: context.collective.is_some(),
+            ..<_>::default()
+        };
         let decoder =
             Decoder { word: &word, terms: &mut terms, banks, instruction, is_uniform: false };
         let decoded = decoder.decode(&mut context).filter(|_| word.is_all_read());
