@@ -1,5 +1,7 @@
 //! Loads, stores and atomics as they issue: coalescing, local memory and shared memory.
 
+use itertools::Itertools;
+
 use super::compile::{Meeting, Unit};
 use super::engine::{Machine, mix};
 use super::issue::Issue;
@@ -77,7 +79,7 @@ impl Machine<'_> {
             let index = self.transactions.batch[position];
             let transaction = &self.transactions.all[index];
             if self.program.memory.variable(transaction.start.variable).constant {
-                let ready = self.now + timing.latency[Unit::ConstantLoad as usize];
+                let ready = self.read_constants(issue, index);
                 self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
                 self.apply_now(issue, index);
             } else if transaction.space == Space::Shared {
@@ -91,6 +93,26 @@ impl Machine<'_> {
         }
         self.end_batch(issue);
         Ok(())
+    }
+
+    /// When a load from constant memory is done. It reads one address at a time.
+    fn read_constants(&mut self, issue: &Issue, index: usize) -> Tick {
+        let (transaction, timing) = (&self.transactions.all[index], self.timing);
+        let (start, sm) = (transaction.start, &mut self.sms[self.warps[issue.warp].sm]);
+        let first = transaction
+            .pieces
+            .iter()
+            .unique_by(|piece| piece.lane)
+            .map(|piece| piece.offset)
+            .unique();
+        let each = first.map(|offset| {
+            sm.read_constant(
+                Place { offset: start.offset + u32::from(offset), ..start },
+                self.now,
+                timing,
+            )
+        });
+        each.max().unwrap_or(self.now) + timing.latency[Unit::Special as usize]
     }
 
     /// What it takes to choose the lane that does an atomic for all, and to gather their operands.
@@ -284,11 +306,13 @@ impl Machine<'_> {
             return start + own;
         }
         let port = &mut self.sms[self.warps[issue.warp].sm].port_free;
-        // Lanes that read one word there take turns.
-        let turns = if transaction.kind.reads() { transaction.collisions() - 1 } else { 0 };
-        let sent = start.max(*port) + turns * timing.bank_conflict;
-        *port = sent + sectors(transaction.bytes).count() as u64 * timing.remote_sector;
-        let own = if matches!(transaction.kind, Kind::Atomic(_)) { own } else { 0 };
+        let is_atomic = matches!(transaction.kind, Kind::Atomic(_));
+        // Each lane of an atomic sends its own operand.
+        let packets = sectors(transaction.bytes).count() as u64
+            + if is_atomic { 2 * (transaction.collisions() - 1) } else { 0 };
+        let sent = start.max(*port);
+        *port = sent + packets * timing.remote_sector;
+        let own = if is_atomic { own } else { 0 };
         sent + timing.remote_shared + own
     }
 

@@ -4,7 +4,7 @@
 use super::compile::{Step, Unit};
 use super::engine::Machine;
 use super::issue::Issue;
-use super::sm::INSTRUCTIONS_PER_LINE;
+use super::sm::{INSTRUCTIONS_PER_LINE, LINES_AHEAD};
 use super::timing::{CYCLE, Tick};
 use super::warp::{Path, lanes};
 use super::{Cause, Failure};
@@ -51,7 +51,7 @@ impl<'a> Machine<'a> {
             warp.storage.paths[chosen].next += 1;
             (warp.issued, warp.running, warp.has_yielded) = (self.now, path.mask, false);
             if path.next.is_multiple_of(INSTRUCTIONS_PER_LINE) {
-                self.sms[warp.sm].fetch(warp.scheduler, path.next);
+                self.sms[warp.sm].fetch(warp.scheduler, path.next, LINES_AHEAD);
             }
             let stall = self.timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
             let next = shadow.unwrap_or(self.now) + stall;
@@ -108,7 +108,7 @@ impl<'a> Machine<'a> {
             }
         }
         match step.op {
-            _ if instruction.effects.is_empty() => self.take_time(&issue, instruction.pipe),
+            _ if instruction.effects.is_empty() => self.take_time(&issue, instruction),
             Op::Exit if active == 0 => {}
             _ if active == 0 && step.unit != Unit::Memory => {}
             Op::Warp { mask: MachineInstruction::ACTIVE, .. } => self.do_among_active(&issue),
@@ -138,9 +138,13 @@ impl<'a> Machine<'a> {
     }
 
     /// For an instruction without effects, whose latency ptxas may leave to a scoreboard.
-    fn take_time(&mut self, &Issue { warp, ref path, step, active }: &Issue, pipe: Pipe) {
+    fn take_time(
+        &mut self,
+        &Issue { warp, ref path, step, active }: &Issue,
+        instruction: &MachineInstruction,
+    ) {
         let timing = self.timing;
-        let latency = match pipe {
+        let latency = match instruction.pipe {
             Pipe::Faults if active != 0 => {
                 let until = self.now + timing.fence_faults();
                 return self.hold(warp, until, path.next, Cause::Fence);
@@ -150,8 +154,15 @@ impl<'a> Machine<'a> {
             Pipe::Count => timing.barrier_reduce.saturating_sub(timing.guard),
             _ => timing.latency[step.unit as usize],
         };
+        let mut start = self.now;
+        if let Some(place) = instruction.constant {
+            start = self.sms[self.warps[warp].sm].fetch_constant(place, start, timing);
+            if step.outputs.is_empty() {
+                self.hold(warp, start, path.next, Cause::Load);
+            }
+        }
         let warp = &mut self.warps[warp];
-        warp.deliver(path, step, self.now + latency, Cause::Compute);
+        warp.deliver(path, step, start + latency, Cause::Compute);
         for &scoreboard in &step.inputs {
             let slot = warp.slot(path, scoreboard);
             slot.free = slot.free.max(self.now + latency.min(timing.operand_read));

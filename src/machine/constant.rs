@@ -56,6 +56,8 @@ constants! {
     Regroup "regroup" "What a shuffle adds, beyond a barrier, after one lane has polled.",
     Special "special" "From a read of threadIdx or blockIdx to its use.",
     ConstantLoad "constant_load" "From a read of a global's address or a parameter to its use.",
+    ConstantMiss "constant_miss" "What a constant's first use adds, if one in the same 256 bytes has been used.",
+    ConstantInterval "constant_interval" "For each further address in a load from constant memory.",
     Shuffle "shuffle" "One link of a chain of shuffles.",
     Vote "vote" "One link of a chain of ballots.",
     Reduce "reduce" "One link of a chain of warp-wide sums.",

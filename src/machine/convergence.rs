@@ -64,9 +64,18 @@ impl Machine<'_> {
                 true => (self.timing.poll, Cause::Polling),
                 false => (self.timing.divergence - self.timing.issue, Cause::Compute),
             };
-            self.hold(index, warp.issued + delay, next, cause);
+            let until = warp.issued + delay + self.fetch_time(index, next);
+            self.hold(index, until, next, cause);
         }
         Ok(chosen)
+    }
+
+    /// What going on at an instruction adds, if its scheduler has not fetched that.
+    fn fetch_time(&mut self, warp: usize, instruction: u32) -> Tick {
+        let (warp, timing) = (&self.warps[warp], self.timing);
+        let miss =
+            timing.branch_ahead.saturating_sub(timing.branch_not_taken + timing.branch_taken);
+        if self.sms[warp.sm].fetch(warp.scheduler, instruction, 1) { 0 } else { miss }
     }
 
     /// Frees the lanes at each convergence barrier that all others have come to, left or yielded.
@@ -200,20 +209,16 @@ impl Machine<'_> {
         if target <= path.next {
             self.close_loop(issue, taken, false)?;
         }
-        let (warp, timing) = (&mut self.warps[index], self.timing);
-        let was_fetched = self.sms[warp.sm].fetch(warp.scheduler, target);
-        let mut delay = if was_fetched {
-            timing.branch_taken
-        } else {
-            timing.branch_ahead.saturating_sub(timing.branch_not_taken)
-        };
+        // The smaller side goes first.
+        let jumps = taken == chosen || 2 * taking.count_ones() < path.mask.count_ones();
         if taken != chosen {
-            // The smaller side goes first.
-            let jumps_first = 2 * taking.count_ones() < path.mask.count_ones();
-            let behind = &mut warp.storage.paths[if jumps_first { chosen } else { taken }].yielded;
-            *behind = LEFT_BEHIND.max(*behind);
-            delay = if jumps_first { delay } else { timing.branch_not_taken + timing.issue };
+            let behind = &mut self.warps[index].storage.paths[if jumps { chosen } else { taken }];
+            behind.yielded = behind.yielded.max(LEFT_BEHIND);
         }
+        let delay = match jumps {
+            true => self.timing.branch_taken + self.fetch_time(index, target),
+            false => self.timing.branch_not_taken + self.timing.issue,
+        };
         self.hold(index, self.now + delay, path.next, Cause::Compute);
         Ok(())
     }

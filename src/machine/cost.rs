@@ -93,8 +93,12 @@ fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + u
 }
 
 fn percentiles(samples: &[Sample]) -> Cycles {
-    let at = |percent: usize| samples[((samples.len() - 1) * percent + 50) / 100].0;
-    Cycles { median: at(50), p10: at(10), p90: at(90) }
+    let at = |percent: usize| ((samples.len() - 1) * percent + 50) / 100;
+    // Where half the placements are slow, the middle run alone would be either kind by chance.
+    let middle = &samples[at(40)..=at(60)];
+    let median = (middle.iter().map(|sample| sample.0).sum::<u64>() + middle.len() as u64 / 2)
+        / middle.len() as u64;
+    Cycles { median, p10: samples[at(10)].0, p90: samples[at(90)].0 }
 }
 
 /// The cycles alone. One seed gives every program the same placements.

@@ -302,7 +302,7 @@ impl Machine<'_> {
                 }
             }
             _ => {
-                let start = self.enqueue(issue, [0, timing.memory_issue]).start;
+                let start = self.enqueue(issue, [0, 3 * timing.issue]).start;
                 let sm = &mut self.sms[index];
                 let drained = start.max(sm.port_free);
                 let trip =

@@ -6,13 +6,19 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
+
 use super::compile::Unit;
 use super::timing::{Tick, Timing};
+use crate::program::Place;
 
-/// A scheduler keeps this many lines of machine code, and fetches a few ahead.
+/// A scheduler keeps this many lines of machine code. It fetches a few ahead, once it is under way.
 const FETCHED_LINES: usize = 48;
-const LINES_AHEAD: u32 = 2;
+pub(super) const LINES_AHEAD: u32 = 3;
 pub(super) const INSTRUCTIONS_PER_LINE: u32 = 8;
+
+/// Bytes in a line of the outer and of the inner cache of constants.
+const CONSTANT_LINES: [u32; 2] = [256, 64];
 
 /// When each of the latest entries leaves a bounded queue.
 #[derive(Debug, Default)]
@@ -56,6 +62,9 @@ pub(super) struct Sm {
     warps_started: usize,
     queue: Departures,
     pipeline_free: Tick,
+    /// When each line of constants, of either size, arrives.
+    constants: FxHashMap<(Place, u32), Tick>,
+    constants_free: Tick,
     unit_free: [Tick; Unit::COUNT],
     pub port_free: Tick,
     /// When L2 has served all that has been sent.
@@ -119,17 +128,33 @@ impl Sm {
     }
 
     /// Has a scheduler come to an instruction of machine code, and says whether it had fetched it.
-    pub fn fetch(&mut self, scheduler: usize, instruction: u32) -> bool {
+    pub fn fetch(&mut self, scheduler: usize, instruction: u32, ahead: u32) -> bool {
         let (fetched, line) =
             (&mut self.schedulers[scheduler].fetched, instruction / INSTRUCTIONS_PER_LINE);
         let was_there = fetched.contains(&line);
-        for line in line..=line + LINES_AHEAD {
+        for line in line..=line + ahead {
             if !fetched.contains(&line) {
                 fetched.drain(..fetched.len().saturating_sub(FETCHED_LINES - 1));
                 fetched.push_back(line);
             }
         }
         was_there
+    }
+
+    /// When one address of a load from constant memory has had its turn and is at hand.
+    pub fn read_constant(&mut self, place: Place, now: Tick, timing: &Timing) -> Tick {
+        let turn = now.max(self.constants_free);
+        self.constants_free = turn + timing.constant_interval;
+        self.fetch_constant(place, turn, timing)
+    }
+
+    /// When the SM has a constant of the user's at hand. A launch empties both caches of them.
+    pub fn fetch_constant(&mut self, place: Place, now: Tick, timing: &Timing) -> Tick {
+        let misses = [2 * timing.leg - timing.constant_miss.min(timing.leg), timing.constant_miss];
+        CONSTANT_LINES.into_iter().zip(misses).fold(now, |asked, (bytes, miss)| {
+            let line = (Place { offset: place.offset / bytes, ..place }, bytes);
+            asked.max(*self.constants.entry(line).or_insert(asked + miss))
+        })
     }
 
     /// Queues an instruction that takes its scheduler's part for `interval` and the pipeline for

@@ -33,6 +33,8 @@ pub(super) struct Timing {
     pub divergence: Tick,
     pub poll: Tick,
     pub regroup: Tick,
+    pub constant_miss: Tick,
+    pub constant_interval: Tick,
     pub shuffle: Tick,
     pub vote: Tick,
     pub match_value: Tick,
@@ -84,10 +86,6 @@ pub(super) struct Timing {
     pub mbarrier: Tick,
     pub async_copy: Tick,
     pub bulk_copy: Tick,
-}
-
-pub fn knob(name: &str, default: f64) -> Tick {
-    (std::env::var(name).map_or(default, |it| it.parse().unwrap()) * CYCLE as f64) as Tick
 }
 
 impl Timing {
@@ -153,6 +151,8 @@ impl Timing {
             divergence: ticks(Divergence),
             poll: ticks(Poll),
             regroup: ticks(Regroup),
+            constant_miss: ticks(ConstantMiss),
+            constant_interval: ticks(ConstantInterval),
             shuffle: ticks(Shuffle),
             vote: ticks(Vote),
             reduce: ticks(Reduce),

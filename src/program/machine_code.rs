@@ -2,7 +2,7 @@
 //!
 //! Only the timed machine reads them, and only for cycles: no verdict rests on them.
 
-use super::{Op, Operand, Register, VariableId};
+use super::{Op, Operand, Place, Register, VariableId};
 
 /// The machine code of each body of a program.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,6 +38,8 @@ pub struct MachineInstruction {
     pub counts_lanes: bool,
     /// It is within `WARPSYNC.COLLECTIVE`, the slow path for a warp that is apart.
     pub is_collective: bool,
+    /// The constant of the user's whose value is folded into `before`.
+    pub constant: Option<Place>,
     pub pipe: Pipe,
     pub control: Control,
     /// An instruction of the body that comes from the same source line.

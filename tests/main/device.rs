@@ -163,6 +163,7 @@ fn a_kernel_reads_the_clock_on_every_way_out() {
     assert_eq!(emitted.stdout.matches("bra $WF_END;").count(), 2, "{emitted:?}");
     assert!(emitted.stdout.contains(".global .align 128 .u32 x;"));
     assert!(emitted.stdout.contains("mov.u32 %r, %wf_block;"));
+    assert!(!emitted.stdout.contains("fence") && !emitted.stdout.contains(".shared"));
 }
 
 fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {

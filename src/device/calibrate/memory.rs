@@ -105,14 +105,21 @@ impl Session<'_> {
 
     pub(super) fn global_atomics(&mut self) -> Result<(), Error> {
         let near = self.profile.get(Constant::L2Near);
-        let single = chase("atom.global.add", ATOMIC);
-        let (samples, overhead) = self.once(&single)?;
-        let lower = samples.split(overhead + 1.4 * near).0.unwrap_or(samples.clone());
+        // The first atomic has the other partition drop its copy, and leaves the line at home.
+        let settled = format!("{ATOMIC} st.volatile.shared.u32 [sink], %line;");
+        let mut lower_peak = |name: &str, link: &str| {
+            let samples = self.time(&Probe::chain(name, "%line", link).after(&settled), 1)?;
+            let lower = samples.split(1.4 * near).0.unwrap_or(samples);
+            Ok::<f64, Error>(lower.median())
+        };
+        let atomic = lower_peak("atom.global.add at the line's home", ATOMIC)?;
+        let load = lower_peak("ld.relaxed.gpu after an atomic", DEVICE_LOAD)?;
         self.set(
             Constant::Atomic,
-            lower.median() - overhead - near,
-            "atom.global.add: the lower peak, less a load",
+            (atomic - load).max(0.0),
+            "atom.global.add at the line's home, less a load",
         );
+        let samples = self.time(&chase("atom.global.add", ATOMIC), 1)?;
         let crowded = chase("atom.global.add, 32 lanes on one word", ATOMIC).by(32);
         let each = (self.time(&crowded, 1)?.trimmed_mean() - samples.trimmed_mean()) / 31.0;
         self.set(Constant::AtomicLane, each, &crowded.name);

@@ -4,6 +4,9 @@ use super::{Probe, Session};
 use crate::device::Error;
 use crate::machine::Constant;
 
+/// Their words share a line.
+const MOST_TOGETHER: u32 = 31;
+
 impl Session<'_> {
     pub(super) fn fences(&mut self) -> Result<(), Error> {
         for (constant, scope) in [
@@ -92,7 +95,7 @@ impl Session<'_> {
     /// A flag to several blocks and back takes longer once one lies by the other L2 partition.
     pub(super) fn partitions(&mut self) -> Result<(), Error> {
         let mut times = Vec::new();
-        for others in 1..=16 {
+        for others in 1..=MOST_TOGETHER {
             // Block 0 polls the next line, a word for each other block; they poll its word.
             let setup = format!(
                 "setp.eq.u32 %p, %block, 0; rem.u32 %i, %index, {others}; add.u32 %i, %i, 33;
@@ -113,7 +116,7 @@ impl Session<'_> {
         self.set(
             Constant::BlocksTogether,
             (near + 1) as f64,
-            "flag to the next 1 to 16 blocks and back",
+            "flag to the next 1 to 31 blocks and back",
         );
         Ok(())
     }

@@ -3,19 +3,20 @@
 
 use std::collections::BTreeMap;
 
-use crate::program::{Error, Launch, Memory, Space, Type, Variable};
+use crate::program::{Error, Launch, Memory, Place, Space, Type, Variable, VariableId};
 
 /// The upper words of generic addresses in shared and in local memory. No global has either.
 pub const SHARED_WINDOW: u64 = 1;
 pub const LOCAL_WINDOW: u64 = 0;
 /// The address of the function that a failed assertion calls.
 pub const ASSERTION: u64 = 0xa55e;
+const USER_BANK: u64 = 3;
 /// Where the parameters start in bank 0.
 const PARAMETERS: usize = 0x210;
 
 pub struct Banks {
     /// The bytes of each bank, and the address of a variable that has the same.
-    contents: BTreeMap<u64, (Vec<u8>, u64)>,
+    contents: BTreeMap<u64, (Vec<u8>, VariableId, u64)>,
     /// The words of bank 0 before the parameters, where their meaning is known.
     driver: BTreeMap<i64, u32>,
     /// The address of the block's shared memory.
@@ -72,12 +73,21 @@ impl Banks {
             bytes.len() as u64,
         );
         let id = memory.declare(Variable { constant: true, initial: bytes.clone(), ..variable })?;
-        self.contents.insert(bank, (bytes, memory.address(id)));
+        self.contents.insert(bank, (bytes, id, memory.address(id)));
         Ok(())
     }
 
     pub fn address(&self, bank: u64) -> Option<u64> {
-        self.contents.get(&bank).map(|content| content.1)
+        self.contents.get(&bank).map(|content| content.2)
+    }
+
+    /// Where a constant lies, if it is the user's.
+    pub fn place(&self, bank: u64, offset: u32) -> Option<Place> {
+        self.contents.get(&bank).filter(|_| bank == USER_BANK).map(|content| Place {
+            variable: content.1,
+            owner: 0,
+            offset,
+        })
     }
 
     pub fn read(&self, bank: u64, offset: i64, bytes: u32) -> Option<u64> {

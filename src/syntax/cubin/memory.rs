@@ -312,6 +312,7 @@ impl Decoder<'_> {
             let base = self.terms.apply(Move, Type::S32, &[index]);
             return self.load(Address { base, offset }, Access::weak(ty)).map(|()| Pipe::Memory);
         }
+        self.instruction.constant = self.banks.place(bank, self.word.field(38..54) as u32);
         for nth in 0..count {
             let value = self.banks.read(
                 bank,
