@@ -6,7 +6,7 @@ use super::engine::Machine;
 use super::issue::Issue;
 use super::sm::{INSTRUCTIONS_PER_LINE, LINES_AHEAD};
 use super::timing::{CYCLE, Tick};
-use super::warp::{Path, lanes};
+use super::warp::{Issued, Path, lanes};
 use super::{Cause, Failure};
 use crate::program::{MachineInstruction, Op, Operand, Pipe, Register, Steering};
 
@@ -49,24 +49,35 @@ impl<'a> Machine<'a> {
             let warp = &mut self.warps[index];
             let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
             warp.storage.paths[chosen].next += 1;
-            (warp.issued, warp.running, warp.has_yielded) = (self.now, path.mask, false);
-            if path.next.is_multiple_of(INSTRUCTIONS_PER_LINE) {
-                self.sms[warp.sm].fetch(warp.scheduler, path.next, LINES_AHEAD);
-            }
-            let stall = self.timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
-            let next = shadow.unwrap_or(self.now) + stall;
-            if shadow.is_some()
-                || instruction.pipe == Pipe::Faults
-                || matches!(step.op, Op::Barrier(_) | Op::Fence { .. } | Op::ClusterWait)
-            {
-                warp.shadow = Some(next);
-            }
+            warp.last = Issued { time: self.now, lanes: path.mask, has_yielded: false };
+            self.stall(&issue, instruction, shadow);
             self.perform(issue, chosen, instruction)?;
-            if self.warps[index].live != 0 {
-                self.hold(index, next, path.next, Cause::Compute);
-            }
         }
         Ok(())
+    }
+
+    /// Holds the warp for the instruction's stall. `shadow` is when it issued, if that was in the past.
+    #[inline]
+    fn stall(
+        &mut self,
+        &Issue { warp: index, ref path, step, active }: &Issue,
+        instruction: &MachineInstruction,
+        shadow: Option<Tick>,
+    ) {
+        let (warp, timing) = (&mut self.warps[index], self.timing);
+        if path.next.is_multiple_of(INSTRUCTIONS_PER_LINE) {
+            self.sms[warp.sm].fetch(warp.scheduler, path.next, LINES_AHEAD);
+        }
+        let stall = timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
+        let matching = if instruction.pipe == Pipe::Mask { timing.shuffle } else { 0 };
+        let next = shadow.unwrap_or(self.now) + stall + matching;
+        let defers = instruction.pipe == Pipe::Faults
+            || matches!(step.op, Op::Barrier(_) | Op::Fence { .. } | Op::ClusterWait);
+        warp.shadow = (defers || shadow.is_some()).then_some(next);
+        // A thread's time ends where it would issue its exit.
+        if !matches!(step.op, Op::Exit) || active != path.mask {
+            self.hold(index, next, path.next, Cause::Compute);
+        }
     }
 
     /// When the scoreboards are free and what they wait for, if that is known yet.
@@ -109,7 +120,6 @@ impl<'a> Machine<'a> {
         }
         match step.op {
             _ if instruction.effects.is_empty() => self.take_time(&issue, instruction),
-            Op::Exit if active == 0 => {}
             _ if active == 0 && step.unit != Unit::Memory => {}
             Op::Warp { mask: MachineInstruction::ACTIVE, .. } => self.do_among_active(&issue),
             Op::Warp { .. } | Op::Barrier(_) | Op::ClusterArrive { .. } | Op::ClusterWait => {

@@ -266,7 +266,7 @@ impl Machine<'_> {
         let (paths, first) = (warp.storage.paths.len(), warp.storage.paths[0]);
         let mut start = self.now;
         if self.code.is_assembled && done != 0 {
-            start += self.regroup(index, done);
+            start = start.max(warp.next_issue) + self.regroup(index, done);
             self.hold(index, start, first.next, Cause::Compute);
         }
         let warp = &self.warps[index];

@@ -8,14 +8,23 @@ use std::cmp::Reverse;
 use super::engine::Machine;
 use super::issue::Issue;
 use super::timing::Tick;
-use super::warp::{Path, State, lanes};
+use super::warp::{Path, State, Warp, lanes};
 use super::{Cause, Failure};
 use crate::program::{MachineInstruction, Steering, Warps};
 
-/// What `Path::yielded` holds for lanes that a branch left behind. They go before any that yielded.
-const LEFT_BEHIND: u64 = 1;
-/// And for lanes that others have freed from a wait.
-const FREED: u64 = 2;
+/// What `Path::yielded` holds for a path that is ready and not running. The least goes first, and
+/// one that has yielded holds more than any of these.
+const OTHER_SIDE: u64 = 1;
+const LEFT_BEHIND: u64 = 2;
+const FREED: u64 = 3;
+
+fn lanes_of(paths: &[Path], is_wanted: impl Fn(&Path) -> bool) -> u32 {
+    paths.iter().filter(|path| is_wanted(path)).fold(0, |all, path| all | path.mask)
+}
+
+fn has_yielded(path: &Path) -> bool {
+    path.yielded > FREED
+}
 
 impl Machine<'_> {
     /// The path to run, or else when a sleeping one wakes.
@@ -50,24 +59,31 @@ impl Machine<'_> {
                 chosen -= usize::from(at < chosen);
             }
         }
-        let is_awaited = paths[chosen].yielded == FREED
-            && paths.iter().any(|path| matches!(path.state, State::AtJoin(_)));
-        let has_yielded = std::mem::take(&mut paths[chosen].yielded) > LEFT_BEHIND;
         if is_switch {
-            let warp = &self.warps[index];
-            let (delay, cause) = match has_yielded {
-                // With no other path to run, it goes round twice.
-                true if warp.has_yielded && warp.running & warp.storage.paths[chosen].mask != 0 => {
-                    (2 * self.timing.poll, Cause::Polling)
-                }
-                true if is_awaited => (2 * self.timing.poll, Cause::Compute),
-                true => (self.timing.poll, Cause::Polling),
-                false => (self.timing.divergence - self.timing.issue, Cause::Compute),
-            };
-            let until = warp.issued + delay + self.fetch_time(index, next);
-            self.hold(index, until, next, cause);
+            self.switch_to(index, chosen);
         }
         Ok(chosen)
+    }
+
+    /// Only the other side of the latest branch is at hand. Any other path takes an election.
+    fn switch_to(&mut self, index: usize, chosen: usize) {
+        let (warp, timing) = (&mut self.warps[index], self.timing);
+        let paths = &mut warp.storage.paths;
+        let (quick, election) = (timing.divergence.saturating_sub(timing.issue), timing.poll);
+        let is_awaited = paths.iter().any(|path| matches!(path.state, State::AtJoin(_)));
+        let (delay, cause) = match std::mem::take(&mut paths[chosen].yielded) {
+            OTHER_SIDE => (quick, Cause::Compute),
+            LEFT_BEHIND => (election, Cause::Compute),
+            FREED => (quick + election * (1 + Tick::from(is_awaited)), Cause::Compute),
+            // The first election found no other path.
+            _ if warp.last.has_yielded && warp.last.lanes & paths[chosen].mask != 0 => {
+                (2 * election, Cause::Polling)
+            }
+            _ => (election, Cause::Polling),
+        };
+        let (next, issued) = (paths[chosen].next, warp.last.time);
+        let until = issued + delay + self.fetch_time(index, next);
+        self.hold(index, until, next, cause);
     }
 
     /// What going on at an instruction adds, if its scheduler has not fetched that.
@@ -82,16 +98,13 @@ impl Machine<'_> {
     fn open_joins(&mut self, index: usize) {
         let warp = &mut self.warps[index];
         let paths = &mut warp.storage.paths;
-        let mask_of = |paths: &[Path], is: &dyn Fn(&Path) -> bool| {
-            paths.iter().filter(|path| is(path)).fold(0, |all, path| all | path.mask)
-        };
         for at in 0..paths.len() {
             let state @ State::AtJoin(barrier) = paths[at].state else { continue };
             let is_idle = paths.iter().all(|path| path.state != State::Ready);
-            let waiting = mask_of(paths, &|path| path.state == state);
+            let waiting = lanes_of(paths, |path| path.state == state);
             // Lanes at a warp-wide instruction may be waiting for these.
-            let aside = mask_of(paths, &|path| {
-                path.yielded > FREED
+            let aside = lanes_of(paths, |path| {
+                has_yielded(path)
                     || is_idle && matches!(path.state, State::AtWarpOp | State::Gathering)
             });
             let enrolled = &mut warp.enrolled[usize::from(barrier)];
@@ -116,32 +129,12 @@ impl Machine<'_> {
             Steering::Enrol(barrier) => return warp.enrolled[usize::from(barrier)] |= active,
             Steering::Leave(barrier) => return warp.enrolled[usize::from(barrier)] &= !active,
             Steering::Gather(barrier) => {
-                let enrolled = &mut warp.enrolled[usize::from(barrier)];
-                let have_yielded = warp.storage.paths.iter().filter(|path| path.yielded > FREED);
-                let awaited = have_yielded
-                    .fold(*enrolled & warp.live & !active, |mask, path| mask & !path.mask);
-                let is_last = warp
-                    .storage
-                    .paths
-                    .iter()
-                    .filter(|path| path.mask & awaited != 0)
-                    .all(|path| path.state == State::AtJoin(barrier));
-                if *enrolled & active == 0 {
-                    // The barrier opened while these lanes had yielded.
-                } else if is_last {
-                    *enrolled = 0;
-                    let joining =
-                        warp.storage.paths.iter_mut().filter(|path| path.mask & awaited != 0);
-                    joining.for_each(|path| path.state = State::Ready);
-                } else {
-                    let waiting = warp.split(chosen, active);
-                    warp.storage.paths[waiting].state = State::AtJoin(barrier);
-                }
+                warp.gather(chosen, active, barrier);
                 timing.reconverge
             }
             Steering::Yield => {
                 if warp.storage.paths.len() > 1 && self.options.warps == Warps::Independent {
-                    warp.has_yielded = true;
+                    warp.last.has_yielded = true;
                     return warp.storage.paths[chosen].yielded = self.work + FREED;
                 }
                 timing.poll + timing.issue
@@ -154,18 +147,22 @@ impl Machine<'_> {
     /// What these lanes take to come together for a warp-wide instruction with a mask.
     pub(super) fn regroup(&mut self, index: usize, lanes: u32) -> Tick {
         let (warp, timing) = (&mut self.warps[index], self.timing);
-        let mut paths =
-            warp.storage.paths.iter_mut().filter(|path| path.mask & lanes != 0).collect::<Vec<_>>();
-        let instruction =
-            |path: &&mut Path| self.code.steps[path.next as usize].instruction.as_ref();
-        if !paths.iter().filter_map(instruction).any(|it| it.is_collective) {
-            return if paths.len() > 1 { timing.poll + timing.branch_not_taken } else { 0 };
+        let takes_part = |path: &Path| path.mask & lanes != 0;
+        let is_collective = |path: &Path| {
+            self.code.steps[path.next as usize]
+                .instruction
+                .as_ref()
+                .is_some_and(|it| it.is_collective)
+        };
+        let paths = &mut warp.storage.paths;
+        if lanes_of(paths, is_collective) & lanes == 0 {
+            let is_apart = paths.iter().filter(|path| takes_part(path)).count() > 1;
+            return if is_apart { timing.poll } else { 0 };
         }
         // They part again after it, and the last to come goes on first.
-        paths
-            .iter_mut()
-            .filter(|path| path.mask & warp.running == 0)
-            .for_each(|path| path.yielded = FREED);
+        let earlier =
+            paths.iter_mut().filter(|path| takes_part(path) && path.mask & warp.last.lanes == 0);
+        earlier.for_each(|path| path.yielded = FREED);
         timing.divergence
     }
 
@@ -212,8 +209,13 @@ impl Machine<'_> {
         // The smaller side goes first.
         let jumps = taken == chosen || 2 * taking.count_ones() < path.mask.count_ones();
         if taken != chosen {
-            let behind = &mut self.warps[index].storage.paths[if jumps { chosen } else { taken }];
-            behind.yielded = behind.yielded.max(LEFT_BEHIND);
+            let paths = &mut self.warps[index].storage.paths;
+            paths
+                .iter_mut()
+                .filter(|path| path.yielded == OTHER_SIDE)
+                .for_each(|path| path.yielded = LEFT_BEHIND);
+            let behind = &mut paths[if jumps { chosen } else { taken }];
+            behind.yielded = behind.yielded.max(OTHER_SIDE);
         }
         let delay = match jumps {
             true => self.timing.branch_taken + self.fetch_time(index, target),
@@ -221,5 +223,28 @@ impl Machine<'_> {
         };
         self.hold(index, self.now + delay, path.next, Cause::Compute);
         Ok(())
+    }
+}
+
+impl Warp {
+    /// The `arriving` lanes of a path wait at a convergence barrier, unless they are the last.
+    fn gather(&mut self, chosen: usize, arriving: u32, barrier: u8) {
+        let (enrolled, state) = (&mut self.enrolled[usize::from(barrier)], State::AtJoin(barrier));
+        // It may have opened while they had yielded.
+        if *enrolled & arriving == 0 {
+            return;
+        }
+        let paths = &mut self.storage.paths;
+        let accounted = arriving | lanes_of(paths, |path| path.state == state || has_yielded(path));
+        if *enrolled & self.live & !accounted == 0 {
+            *enrolled = 0;
+            paths
+                .iter_mut()
+                .filter(|path| path.state == state)
+                .for_each(|path| path.state = State::Ready);
+        } else {
+            let waiting = self.split(chosen, arriving);
+            self.storage.paths[waiting].state = state;
+        }
     }
 }

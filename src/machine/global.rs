@@ -207,7 +207,7 @@ impl Machine<'_> {
         if let Kind::Atomic(_) = transaction.kind {
             (line.is_copied, line.copied_sectors, line.is_polled_at_home) = (false, 0, false);
             // It costs as much again in each partition that it passes.
-            across += timing.atomic * if is_home { 1 } else { 3 };
+            across += timing.atomic * if is_home { 1 } else { 2 };
         } else if is_home {
             line.is_polled_at_home = true;
         } else if transaction.crosses {

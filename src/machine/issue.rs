@@ -231,7 +231,7 @@ impl<'a> Machine<'a> {
                 let period = (period * self.timing.nanosecond).max(1);
                 let phase = self.draw([3, 0]).map_or(0, |draw| draw % period);
                 let until = self.now + period - (self.now + phase) % period;
-                if self.warps[warp].has_yielded {
+                if self.warps[warp].last.has_yielded {
                     self.warps[warp].storage.paths[chosen].asleep_until = until;
                 } else {
                     self.hold(warp, until, path.next, Cause::Polling);

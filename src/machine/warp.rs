@@ -135,6 +135,14 @@ pub(super) struct CopyGroup {
     pub done: Tick,
 }
 
+/// A warp's latest instruction of machine code.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Issued {
+    pub time: Tick,
+    pub lanes: u32,
+    pub has_yielded: bool,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Warp {
     pub storage: Storage,
@@ -170,10 +178,7 @@ pub(super) struct Warp {
     pub enrolled: [u32; 16],
     /// While it waits at a barrier or a fence, its arithmetic goes on: this is how far that is.
     pub shadow: Option<Tick>,
-    /// When it last issued machine code, for which lanes, and whether that was a yield.
-    pub issued: Tick,
-    pub running: u32,
-    pub has_yielded: bool,
+    pub last: Issued,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

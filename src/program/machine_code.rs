@@ -91,6 +91,8 @@ pub enum Pipe {
     /// A constant that is at hand.
     Constant,
     Memory,
+    /// `WARPSYNC` on a register, which first finds the lanes that have the same mask.
+    Mask,
     /// `NOP`.
     Idle,
     /// What follows a device fence, to report faults in the accesses before it.

@@ -63,7 +63,7 @@ fn step(instruction: &MachineInstruction, body: BodyId, [entry, rank]: [u32; 2])
             Pipe::Uniform | Pipe::Constant => Unit::Uniform,
             Pipe::Special | Pipe::UniformSpecial | Pipe::Count => Unit::Special,
             Pipe::Memory => Unit::Memory,
-            Pipe::Idle | Pipe::Faults | Pipe::Control => Unit::Control,
+            Pipe::Mask | Pipe::Idle | Pipe::Faults | Pipe::Control => Unit::Control,
         },
         rank,
         meeting: if instruction.counts_lanes || instruction.steering == Steering::OnceForEachBank {

@@ -63,6 +63,7 @@ impl Decoder<'_> {
                 } else {
                     self.steer(Steering::None, Some(synchronise(mask)));
                 }
+                return Some(if word.form() == 1 { Pipe::Mask } else { Pipe::Control });
             }
             0x11b => {
                 context.collective = None;
