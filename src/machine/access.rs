@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::compile::{Meeting, Unit};
 use super::engine::{Machine, mix};
 use super::issue::Issue;
-use super::memory::{LINE_BYTES, Line, Lines, byte_mask, initial_data, sectors};
+use super::memory::{LINE_BYTES, Line, Lines, initial_data, sectors};
 use super::sm::Passage;
 use super::timing::Tick;
 use super::transaction::{Kind, Piece, Transaction};
@@ -142,6 +142,9 @@ impl Machine<'_> {
                 _ => continue,
             };
             let Some((address, access)) = op.access() else { continue };
+            // The line of the lane before: its address, how much of it is the variable's, and its transaction.
+            let mut last = (0, 0, 0);
+            let bytes = u64::from(access.ty.bytes());
             for lane in lanes(active) {
                 let warp = &self.warps[index];
                 let address = warp.address(path, address, lane);
@@ -150,14 +153,25 @@ impl Machine<'_> {
                     offset: 0,
                     ty: access.ty,
                     target: destination.map(|register| warp.index(path, register, lane) as u32),
-                    operands: operands.map(|operand| warp.read(path, operand, lane)),
+                    operands: [
+                        warp.read(path, operands[0], lane),
+                        warp.read(path, operands[1], lane),
+                    ],
                 };
-                if Memory::space_of(address) == Space::Local {
+                let offset = address.wrapping_sub(last.0);
+                if offset < last.1 && offset + bytes <= last.1 && offset & (bytes - 1) == 0 {
+                    self.transactions.all[last.2].add(Piece { offset: offset as u8, ..piece });
+                } else if Memory::space_of(address) == Space::Local {
                     self.access_local(issue, kind, piece, address - Memory::LOCAL_BASE)?;
                     has_local = true;
                 } else {
                     let place = self.resolve(issue, lane, address, access.ty.bytes())?;
-                    self.gather(issue, kind, place, piece);
+                    let start = Lines::start_of(place);
+                    let room = self.program.memory.variable(place.variable).bytes
+                        - u64::from(start.offset);
+                    let line = address - u64::from(place.offset - start.offset);
+                    last =
+                        (line, room.min(LINE_BYTES as u64), self.gather(issue, kind, place, piece));
                 }
             }
         }
@@ -198,17 +212,22 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Adds a piece to the batch's transaction for its line.
+    /// Adds a piece to the batch's transaction for its line, and gives that.
     #[inline]
-    pub(super) fn gather(&mut self, issue: &Issue, kind: Kind, place: Place, mut piece: Piece) {
+    pub(super) fn gather(
+        &mut self,
+        issue: &Issue,
+        kind: Kind,
+        place: Place,
+        piece: Piece,
+    ) -> usize {
         let start = Lines::start_of(place);
         let transactions = &self.transactions;
         let found = transactions.batch.iter().rev().find(|&&i| transactions.all[i].start == start);
         let index = found.copied().unwrap_or_else(|| self.open(issue, kind, start));
-        let transaction = &mut self.transactions.all[index];
-        piece.offset = (place.offset - start.offset) as u8;
-        transaction.bytes |= byte_mask(piece.offset.into(), piece.ty.bytes() as usize);
-        transaction.pieces.push(piece);
+        self.transactions.all[index]
+            .add(Piece { offset: (place.offset - start.offset) as u8, ..piece });
+        index
     }
 
     fn open(&mut self, issue: &Issue, kind: Kind, start: Place) -> usize {

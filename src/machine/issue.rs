@@ -3,10 +3,10 @@
 use super::compile::{Step, Unit};
 use super::engine::Machine;
 use super::schedule::{Nudge, Turn};
-use super::timing::{CYCLE, Tick};
+use super::timing::Tick;
 use super::warp::{Path, Spin, State, Unity, lanes};
 use super::{Cause, Failure, Lack};
-use crate::program::{MachineInstruction, Op, Pipe, Proxy, Space, Special, Steering, Warps};
+use crate::program::{MachineInstruction, Op, Pipe, Proxy, Space, Steering, Warps};
 
 /// A loop that does not poll lets the warp's other paths run after this many turns.
 const TURNS_BEFORE_YIELD: u32 = 1024;
@@ -244,30 +244,6 @@ impl<'a> Machine<'a> {
             _ => return self.synchronise(issue, chosen),
         }
         Ok(())
-    }
-
-    #[inline]
-    pub(super) fn compute(&mut self, index: usize, path: &Path, active: u32, op: &Op) {
-        let warp = &mut self.warps[index];
-        match *op {
-            Op::Compute { destination, function, ty, operands } => {
-                for lane in lanes(active) {
-                    let value = function.apply(ty, operands.map(|o| warp.read(path, o, lane)));
-                    warp.write(path, destination, lane, value);
-                }
-            }
-            Op::Special { destination, special } => {
-                for lane in lanes(active) {
-                    let thread = self.program.thread(self.layout.thread(index, lane));
-                    let value = match special {
-                        Special::Clock => self.now / CYCLE,
-                        _ => self.program.special(thread, special),
-                    };
-                    warp.write(path, destination, lane, value);
-                }
-            }
-            _ => {}
-        }
     }
 
     fn branch(&mut self, issue: &Issue, chosen: usize, target: u32) -> Result<(), Failure> {

@@ -7,6 +7,7 @@
 //! `global.rs` gives the rules that this rests on. What it does not have is a [`Lack`].
 
 mod access;
+mod arithmetic;
 mod assembled;
 mod barrier;
 mod compile;

@@ -1,7 +1,7 @@
 //! The part of a warp's access that falls in one line, and what it does to the line's bytes.
 
 use super::engine::mix;
-use super::memory::{ByteMask, LINE_BYTES, get, put};
+use super::memory::{ByteMask, LINE_BYTES, byte_mask, get, put};
 use crate::program::{AtomicOp, MbarrierUpdate, Place, Space, Type};
 
 /// One lane's part of a transaction.
@@ -97,6 +97,12 @@ pub(super) struct Effect {
 }
 
 impl Transaction {
+    #[inline]
+    pub fn add(&mut self, piece: Piece) {
+        self.bytes |= byte_mask(piece.offset.into(), piece.ty.bytes() as usize);
+        self.pieces.push(piece);
+    }
+
     /// Reads and writes `data` lane by lane.
     pub fn apply(&self, data: &mut [u8; LINE_BYTES], registers: &mut [u64]) -> Effect {
         let mut effect = Effect::default();

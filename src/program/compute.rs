@@ -16,7 +16,7 @@ pub enum Compare {
 
 impl Compare {
     /// As in C: with a NaN, only `Ne` holds.
-    #[inline]
+    #[inline(always)]
     pub fn holds(self, ty: Type, left: u64, right: u64) -> bool {
         let order = if ty.is_float() {
             ty.to_float(left).partial_cmp(&ty.to_float(right))
@@ -28,6 +28,7 @@ impl Compare {
         order.map_or(self == Compare::Ne, |order| self.accepts(order))
     }
 
+    #[inline]
     fn accepts(self, order: Ordering) -> bool {
         match self {
             Compare::Eq => order.is_eq(),
@@ -72,7 +73,7 @@ pub enum Function {
 }
 
 impl Function {
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
         match self {
             Function::Move => ty.extend(a),
@@ -84,8 +85,8 @@ impl Function {
             Function::Convert(from) => ty.extend(from.extend(a)),
             Function::Intrinsic(intrinsic) => intrinsic.apply(ty, [a, b, c]),
             Function::MulAdd if ty == Type::F32 => {
-                let [a, b, c] = [a, b, c].map(|bits| f32::from_bits(bits as u32));
-                a.mul_add(b, c).to_bits().into()
+                let float = |bits| f32::from_bits(bits as u32);
+                float(a).mul_add(float(b), float(c)).to_bits().into()
             }
             Function::MulAdd if ty.is_float() => {
                 ty.from_float(ty.to_float(a).mul_add(ty.to_float(b), ty.to_float(c)))
@@ -116,6 +117,7 @@ impl Function {
             }
     }
 
+    #[inline]
     fn on_floats(self, a: f64, b: f64) -> f64 {
         match self {
             Function::Add => a + b,
@@ -130,7 +132,7 @@ impl Function {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_integers(self, ty: Type, a: u64, b: u64) -> u64 {
         let shift = b as u32;
         let (a, b) = (ty.extend(a), ty.extend(b));

@@ -62,6 +62,7 @@ impl Intrinsic {
         }
     }
 
+    #[inline]
     pub fn apply(self, ty: Type, [a, b, c]: [u64; 3]) -> u64 {
         let bits = ty.bits();
         let unsigned = a & u64::MAX >> (64 - bits);
@@ -98,11 +99,12 @@ impl Intrinsic {
                 u32::from_le_bytes(std::array::from_fn(pick)).into()
             }
             Intrinsic::Logic(table) => {
-                let term = |row: u8| {
-                    let side = |bit: u8, value: u64| if row & bit == 0 { !value } else { value };
-                    side(4, a) & side(2, b) & side(1, c)
+                let row = |at: u8| 0u64.wrapping_sub((table >> at & 1).into());
+                let choose = |by: u64, clear: u64, set: u64| clear & !by | set & by;
+                let half = |at| {
+                    choose(b, choose(c, row(at), row(at + 1)), choose(c, row(at + 2), row(at + 3)))
                 };
-                ty.extend((0..8).filter(|row| table >> row & 1 == 1).map(term).sum())
+                ty.extend(choose(a, half(0), half(4)))
             }
             Intrinsic::CopySign => ty.from_float(ty.to_float(b).copysign(ty.to_float(a))),
             Intrinsic::Sqrt => float(f64::sqrt),

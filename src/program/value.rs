@@ -40,6 +40,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn bytes(self) -> u32 {
         match self {
             Type::U8 | Type::S8 => 1,
@@ -49,14 +50,17 @@ impl Type {
         }
     }
 
+    #[inline]
     pub fn bits(self) -> u32 {
         self.bytes() * 8
     }
 
+    #[inline]
     pub fn is_signed(self) -> bool {
         matches!(self, Type::S8 | Type::S16 | Type::S32 | Type::S64)
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Type::F16 | Type::Bf16 | Type::F32 | Type::F64)
     }
@@ -73,6 +77,7 @@ impl Type {
     }
 
     /// The number that `raw` stands for.
+    #[inline]
     pub fn to_float(self, raw: u64) -> f64 {
         match self {
             Type::F16 => half::f16::from_bits(raw as u16).to_f64(),
@@ -85,6 +90,7 @@ impl Type {
     }
 
     /// The bits of `number`: rounded to nearest for a float, cut and clamped for an integer.
+    #[inline]
     pub fn from_float(self, number: f64) -> u64 {
         match self {
             Type::F16 => half::f16::from_f64(number).to_bits().into(),

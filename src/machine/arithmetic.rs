@@ -1,0 +1,105 @@
+//! Arithmetic for all of a warp's lanes at once, which is where most of a run's time would go.
+
+use super::engine::Machine;
+use super::timing::CYCLE;
+use super::warp::{Path, Warp, lanes};
+use crate::program::{Compare, Function, Intrinsic, Op, Operand, Special, Type, WARP_SIZE};
+
+type Row = [u64; WARP_SIZE];
+
+/// With fewer lanes than this it is quicker to take them one by one.
+const FEWEST_FOR_A_ROW: u32 = 6;
+
+/// Each pair that is named gets a loop of its own, in which the compiler knows both.
+macro_rules! specialised {
+    ($function:expr, $ty:expr, $rows:expr; $($known:ident: $($each:expr),*;)*) => {
+        match $ty {
+            $(Type::$known => match $function {
+                $(function if function == $each => apply(|from| $each.apply(Type::$known, from), $rows),)*
+                function => apply(|from| function.apply(Type::$known, from), $rows),
+            },)*
+            ty => apply(|from| $function.apply(ty, from), $rows),
+        }
+    };
+}
+
+#[inline(always)]
+fn apply(function: impl Fn([u64; 3]) -> u64, [a, b, c]: [&Row; 3]) -> Row {
+    let mut results = [0; WARP_SIZE];
+    for (lane, result) in results.iter_mut().enumerate() {
+        *result = function([a[lane], b[lane], c[lane]]);
+    }
+    results
+}
+
+fn apply_to_rows(function: Function, ty: Type, rows: [&Row; 3]) -> Row {
+    use self::Compare::{Eq, Ge, Gt, Le, Lt, Ne};
+    use self::Intrinsic::{ExtractBits, MulWide};
+    use Function::*;
+    specialised! { function, ty, rows;
+        U32: Move, Add, Sub, Mul, MulAdd, And, Or, Xor, Shl, Shr, Select, Compare(Eq), Compare(Ne), Compare(Lt), Compare(Ge), Compare(Gt), Intrinsic(MulWide);
+        S32: Move, Add, Sub, Mul, MulAdd, Shr, Compare(Eq), Compare(Ne), Compare(Lt), Compare(Le), Compare(Gt), Compare(Ge), Intrinsic(MulWide), Intrinsic(ExtractBits);
+        U64: Move, Add, MulAdd, Shl, Shr, Compare(Ge);
+        S64: Add;
+        F32: Add, Mul, MulAdd;
+    }
+}
+
+impl Warp {
+    #[inline]
+    fn row(&self, path: &Path, operand: Operand) -> Row {
+        match operand {
+            Operand::Constant(value) => [value; WARP_SIZE],
+            Operand::Register(register) => {
+                let values = &self.storage.values[self.index(path, register, 0)..];
+                values.first_chunk().copied().expect("the warp has all its lanes")
+            }
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// Does an op that only writes a register, for the `active` lanes.
+    #[inline]
+    pub(super) fn compute(&mut self, index: usize, path: &Path, active: u32, op: &Op) {
+        let warp = &mut self.warps[index];
+        match *op {
+            Op::Compute { destination, function, ty, operands: [a, b, c] }
+                if warp.width == WARP_SIZE && active.count_ones() >= FEWEST_FOR_A_ROW =>
+            {
+                let results = apply_to_rows(
+                    function,
+                    ty,
+                    [&warp.row(path, a), &warp.row(path, b), &warp.row(path, c)],
+                );
+                let first = warp.index(path, destination, 0);
+                let values = &mut warp.storage.values[first..][..WARP_SIZE];
+                match active {
+                    u32::MAX => values.copy_from_slice(&results),
+                    _ => lanes(active).for_each(|lane| values[lane] = results[lane]),
+                }
+            }
+            Op::Compute { destination, function, ty, operands: [a, b, c] } => {
+                for lane in lanes(active) {
+                    let from = [
+                        warp.read(path, a, lane),
+                        warp.read(path, b, lane),
+                        warp.read(path, c, lane),
+                    ];
+                    warp.write(path, destination, lane, function.apply(ty, from));
+                }
+            }
+            Op::Special { destination, special } => {
+                for lane in lanes(active) {
+                    let thread = self.program.thread(self.layout.thread(index, lane));
+                    let value = match special {
+                        Special::Clock => self.now / CYCLE,
+                        _ => self.program.special(thread, special),
+                    };
+                    warp.write(path, destination, lane, value);
+                }
+            }
+            _ => {}
+        }
+    }
+}
