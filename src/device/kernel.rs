@@ -13,7 +13,7 @@ use regex_lite::Regex;
 
 use super::driver::{Buffer, Module, Shape};
 use super::{Card, Error, Samples, ptx};
-use crate::program::{self, Program, Space};
+use crate::program::{self, Program, Space, WARP_SIZE};
 use crate::syntax::{KernelArgument, KernelCall, Runnable};
 
 /// Copies of the module, each with its globals at other addresses and so in other L2 slices.
@@ -22,8 +22,9 @@ const COPIES: u32 = 16;
 const PLACES: u32 = 8;
 /// Launches in each place. The first warms the instruction caches and is left out.
 const LAUNCHES: u64 = 5;
-/// The state of a launch is the gate's counter, a scratch word and the time to start at, and in the next line the slowest time.
-const STATE_WORDS: usize = 32;
+/// The state of a launch is the gate's counter, a scratch word and the time to start at, and from
+/// the next line on each lane's slowest time. Lanes that met on one word would hold up other warps.
+const STATE_WORDS: usize = TIME_WORD + WARP_SIZE;
 const TIME_WORD: usize = 16;
 /// Blocks learn that the gate is open a trip to L2 apart, so they start this long after the last came.
 const LEAD_NANOSECONDS: u32 = 4096;
@@ -81,7 +82,8 @@ pub fn instrument(program: &Program, runnable: &Runnable) -> Result<String, prog
         $WF_END:
         mov.u64 %wf_end, %clock64; }}
         sub.u64 %wf_end, %wf_end, %wf_start;
-        red.global.max.u64 [%wf_state+{}], %wf_end;
+        mov.u32 %wf_i, %laneid; mad.wide.u32 %wf_a, %wf_i, 8, %wf_state;
+        red.global.max.u64 [%wf_a+{}], %wf_end;
         ret;
         {}",
         &ptx[..parameters_end],
@@ -205,7 +207,10 @@ impl Card {
                     kernel.launch(Shape { grid, ..shape }, &[&arguments[..], &own].concat())?;
                 }
                 let states = states.read::<u64>()?;
-                let times = states.chunks(STATE_WORDS).skip(1).map(|state| state[TIME_WORD]);
+                let times = states
+                    .chunks(STATE_WORDS)
+                    .skip(1)
+                    .filter_map(|state| state[TIME_WORD..].iter().max());
                 cycles.extend(times.map(|time| time.saturating_sub(CLOCK)));
             }
             // Kept, so that the next copy lies elsewhere.

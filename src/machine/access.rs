@@ -38,8 +38,8 @@ impl Machine<'_> {
             _ => return self.mbarrier(issue),
         };
         let timing = self.timing;
-        let has_local = self.coalesce(issue, kind)?;
-        let lines = self.transactions.in_batch(Space::Global).count() as u64;
+        let local_lines = self.coalesce(issue, kind)?;
+        let lines = self.transactions.in_batch(Space::Global).count() as u64 + local_lines;
         let (passes, conflicts) = self.bank_passes();
         let words = issue.step.words_sent();
         // A load of four words takes two passes, even if all lanes read the same.
@@ -68,8 +68,8 @@ impl Machine<'_> {
             passage.start += election;
             self.hold(issue.warp, passage.start, issue.path.next, Cause::Compute);
         }
-        if has_local {
-            let ready = passage.start + timing.l1;
+        if local_lines > 0 {
+            let ready = passage.start + timing.l1 + (local_lines - 1) * timing.issue;
             self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
         }
         self.traffic.bank_conflicts += conflicts;
@@ -130,10 +130,11 @@ impl Machine<'_> {
         }
     }
 
-    /// Does the lanes' local accesses, and gathers the others by line. Says if any was local.
-    fn coalesce(&mut self, issue: &Issue, kind: Kind) -> Result<bool, Failure> {
+    /// Does the lanes' local accesses, and gathers the others by line. Gives the lines of local
+    /// memory, where the lanes' words at one offset lie side by side.
+    fn coalesce(&mut self, issue: &Issue, kind: Kind) -> Result<u64, Failure> {
         let Issue { warp: index, ref path, step, active } = *issue;
-        let mut has_local = false;
+        let mut local_words = Vec::new();
         for op in step.elements() {
             let (destination, operands) = match *op {
                 Op::Load { destination, .. } => (Some(destination), [Operand::UNUSED; 2]),
@@ -163,7 +164,9 @@ impl Machine<'_> {
                     self.transactions.all[last.2].add(Piece { offset: offset as u8, ..piece });
                 } else if Memory::space_of(address) == Space::Local {
                     self.access_local(issue, kind, piece, address - Memory::LOCAL_BASE)?;
-                    has_local = true;
+                    if !local_words.contains(&(address / 4)) {
+                        local_words.push(address / 4);
+                    }
                 } else {
                     let place = self.resolve(issue, lane, address, access.ty.bytes())?;
                     let start = Lines::start_of(place);
@@ -175,7 +178,7 @@ impl Machine<'_> {
                 }
             }
         }
-        Ok(has_local)
+        Ok(local_words.len() as u64)
     }
 
     pub(super) fn fault(&self, issue: &Issue, lane: usize) -> Failure {
@@ -278,6 +281,7 @@ impl Machine<'_> {
             in_dram: if in_dram { u8::MAX } else { 0 },
             fetched: 0,
             busy_until: 0,
+            last_atomic: None,
         })
     }
 

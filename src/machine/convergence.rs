@@ -218,6 +218,10 @@ impl Machine<'_> {
             behind.yielded = behind.yielded.max(OTHER_SIDE);
         }
         let delay = match jumps {
+            // Lanes first find those that have the same target.
+            true if matches!(steering, Steering::Computed(_)) => {
+                self.timing.branch_taken + self.timing.shuffle + self.fetch_time(index, target)
+            }
             true => self.timing.branch_taken + self.fetch_time(index, target),
             false => self.timing.branch_not_taken + self.timing.issue,
         };

@@ -15,6 +15,8 @@ use crate::program::{Program, Span};
 /// Placements are tried up to this many, or until their work passes `SAMPLING_WORK`.
 const MOST_RUNS: u64 = 41;
 const SAMPLING_WORK: u64 = 400_000;
+/// Machine code has already taken the time of nvcc, and is the figure that users rely on.
+const ASSEMBLED_SAMPLING_WORK: u64 = 2_000_000;
 /// A run that takes more work than this is taken never to end.
 const RUN_WORK: u64 = 2_000_000_000;
 const MOST_STRETCHES: usize = 200_000;
@@ -60,7 +62,9 @@ fn sample(
         if machine.traffic.transactions == 0 && machine.sms.iter().all(|sm| !sm.has_fenced()) {
             break;
         }
-        if work > SAMPLING_WORK && samples.len() % 2 == 1 {
+        let enough =
+            if machine.code.is_assembled { ASSEMBLED_SAMPLING_WORK } else { SAMPLING_WORK };
+        if work > enough && samples.len() % 2 == 1 {
             break;
         }
     }
@@ -95,7 +99,7 @@ fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + u
 fn percentiles(samples: &[Sample]) -> Cycles {
     let at = |percent: usize| ((samples.len() - 1) * percent + 50) / 100;
     // Where half the placements are slow, the middle run alone would be either kind by chance.
-    let middle = &samples[at(40)..=at(60)];
+    let middle = &samples[at(35)..=at(65)];
     let median = (middle.iter().map(|sample| sample.0).sum::<u64>() + middle.len() as u64 / 2)
         / middle.len() as u64;
     Cycles { median, p10: samples[at(10)].0, p90: samples[at(90)].0 }

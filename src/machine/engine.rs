@@ -224,11 +224,12 @@ impl<'a> Machine<'a> {
             self.spare.push(std::mem::take(warp).storage);
         }
         // Blocks go to the partitions in alternating runs, and a cluster stays in one.
-        let run = (2 * self.timing.blocks_together - 2).max(1);
+        let run = (2 * self.timing.blocks_together).saturating_sub(1).max(1);
         let cluster = self.layout.clusters.first().map_or(1, |ctas| ctas.len().max(1));
-        // Multiples of the golden ratio spread even a few placements evenly over a run.
-        let spread =
-            |placement: u64| ((placement.wrapping_mul(0x9e37_79b9) & 0xffff_ffff) * run) >> 32;
+        // Multiples of the golden ratio spread even a few placements evenly over a run, from its middle.
+        let spread = |placement: u64| {
+            ((placement.wrapping_mul(0x9e37_79b9).wrapping_add(1 << 31) & 0xffff_ffff) * run) >> 32
+        };
         let offset = schedule.placement.map(spread);
         for index in 0..self.sms.len() {
             let first = (index - index % cluster) as u64;

@@ -161,10 +161,17 @@ impl Machine<'_> {
             let in_turn = issue.step.meeting == Meeting::InTurn;
             let passes = if in_turn { transaction.collisions() } else { 1 };
             further = (passes - 1) * timing.atomic_lane;
-            let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
+            let is_float = transaction.pieces[0].ty.is_float();
+            let each = if is_float { timing.float_atomic_interval } else { timing.atomic_interval };
+            let pass = sectors(transaction.bytes).count() as u64 * each;
             let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
             turn = turn.max(*slice);
             *slice = turn + pass + further.max((passes - 1) * pass);
+            (line.busy_until, line.last_atomic) = (*slice, Some(*slice));
+        } else if line.last_atomic.is_some_and(|last| self.now < last + timing.leg) {
+            // No copy serves it, so it takes a turn among the atomics.
+            let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
+            *slice = turn.max(*slice) + timing.busy_load_interval;
             line.busy_until = *slice;
         }
         let (is_home, needed) = (line.home == sm.partition, sector_mask(transaction.bytes, false));

@@ -81,6 +81,8 @@ pub(super) struct Line {
     pub fetched: Tick,
     /// When the atomics that have been sent to it are done.
     pub busy_until: Tick,
+    /// When the last of them is done, without the accesses behind it.
+    pub last_atomic: Option<Tick>,
 }
 
 /// What one SM knows of one line.

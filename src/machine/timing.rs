@@ -69,6 +69,8 @@ pub(super) struct Timing {
     pub atomic: Tick,
     pub atomic_lane: Tick,
     pub atomic_interval: Tick,
+    pub float_atomic_interval: Tick,
+    pub busy_load_interval: Tick,
     pub l2_sector: Tick,
     pub dram_sector: Tick,
 
@@ -181,6 +183,8 @@ impl Timing {
             atomic: ticks(Atomic),
             atomic_lane: ticks(AtomicLane),
             atomic_interval: ticks(AtomicInterval),
+            float_atomic_interval: ticks(FloatAtomicInterval),
+            busy_load_interval: ticks(BusyLoadInterval),
             l2_sector: per_sector(L2Bandwidth),
             dram_sector: per_sector(DramBandwidth),
             fence_block: ticks(FenceBlock),

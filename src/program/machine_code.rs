@@ -126,6 +126,8 @@ pub enum Steering {
     IfApart(Operand),
     /// `BRA.U.ANY`: all lanes branch if the guard lets any through.
     IfAny,
+    /// The branch is to a routine, whose way back is in a register.
+    Call,
     /// The branch goes to the instruction at this many bytes from the kernel's start.
     Computed(Operand),
     /// The first lane gives a value to all, whatever their guards.

@@ -124,15 +124,23 @@ impl Session<'_> {
         let each = (self.time(&crowded, 1)?.trimmed_mean() - samples.trimmed_mean()) / 31.0;
         self.set(Constant::AtomicLane, each, &crowded.name);
 
-        let link = "atom.global.add.u32 %x, [%stores], %x; mad.wide.u32 %stores, %x, %y, %stores;";
-        let crowd =
-            Probe::chain("chain of atom.global.add on one whole line, by 512 warps", "%x", link);
-        let crowd = crowd.after("and.b32 %i, %index, 31; mad.wide.u32 %stores, %i, 4, %stores;");
-        // L2 favours some SMs, so the time runs until every block is done.
-        let gate = ptx::gate("%line", "%b", "%leader");
-        let tail = format!("{} barrier.sync 0; add.u64 %b, %line, 32; {gate}", crowd.tail);
-        let each = self.link(&Probe { blocks: 32, tail, ..crowd.clone().by(512) })? / (512.0 * 4.0);
-        self.set(Constant::AtomicInterval, each, &crowd.name);
+        for (constant, ty) in
+            [(Constant::AtomicInterval, "u32"), (Constant::FloatAtomicInterval, "f32")]
+        {
+            let link = format!(
+                "atom.global.add.{ty} %x, [%stores], %x; mad.wide.u32 %stores, %x, %y, %stores;"
+            );
+            let name = format!("chain of atom.global.add.{ty} on one whole line, by 512 warps");
+            let crowd = Probe::chain(name, "%x", link);
+            let crowd =
+                crowd.after("and.b32 %i, %index, 31; mad.wide.u32 %stores, %i, 4, %stores;");
+            // L2 favours some SMs, so the time runs until every block is done.
+            let gate = ptx::gate("%line", "%b", "%leader");
+            let tail = format!("{} barrier.sync 0; add.u64 %b, %line, 32; {gate}", crowd.tail);
+            let each =
+                self.link(&Probe { blocks: 32, tail, ..crowd.clone().by(512) })? / (512.0 * 4.0);
+            self.set(constant, each, &crowd.name);
+        }
         Ok(())
     }
 

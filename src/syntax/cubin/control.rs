@@ -142,6 +142,7 @@ impl Decoder<'_> {
                 let from = self.register(24);
                 Steering::Computed(self.terms.on_words(Add, &[from, Constant(to as u64)]))
             }
+            (0x144, 0) => Steering::Call,
             (_, 0) => Steering::None,
             (0x147, 1) if self.word.bit(84) => Steering::IfAny,
             (0x147, 2) if self.word.bit(91) => {

@@ -4,6 +4,8 @@ use gimli::{DebugLine, DebugLineOffset, LineInstruction, LineRow, LittleEndian, 
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
+use crate::program::MachineInstruction;
+
 /// The attribute of `.nv.info` that has a kernel's stack, with those of the functions that it calls.
 const STACK_SIZE: u8 = 0x12;
 /// The instruction of NVIDIA's line tables that names the row of the call that was inlined.
@@ -54,13 +56,13 @@ impl<'a> Cubin<'a> {
         Some(bytes)
     }
 
-    /// The offsets from which instructions come from another line of the file of this name.
-    pub fn lines(&self, file: &str) -> Option<Vec<(u64, u32)>> {
+    /// The instructions from which on the code comes from another line of the file of this name.
+    pub fn lines(&self, file: &str) -> Option<Vec<(usize, u32)>> {
         let table = DebugLine::new(self.data(".debug_line")?, LittleEndian);
         let mut program = table.program(DebugLineOffset(0), 8, None, None).ok()?;
         let header = program.header().clone();
         let (mut instructions, mut row) = (header.instructions(), LineRow::new(&header));
-        let (mut rows, mut caller) = (Vec::<(u64, u32)>::new(), 0);
+        let (mut rows, mut caller) = (Vec::<(usize, u32)>::new(), 0);
         while let Some(instruction) = instructions.next_instruction(&header).ok()? {
             if let LineInstruction::UnknownExtended(code, mut operands) = instruction {
                 caller = if code.0 == INLINED_AT {
@@ -76,7 +78,7 @@ impl<'a> Cubin<'a> {
                     }
                     _ => caller.checked_sub(1).and_then(|at| rows.get(at)).map_or(0, |row| row.1),
                 };
-                rows.push((row.address(), line));
+                rows.push((row.address() as usize / MachineInstruction::BYTES, line));
                 row.reset(&header);
             }
         }

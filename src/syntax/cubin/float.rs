@@ -25,13 +25,7 @@ impl Decoder<'_> {
             0x028 => (F64, self.arithmetic(Mul, F64)?, Pipe::Double),
             0x029 => (F64, self.arithmetic(Add, F64)?, Pipe::Double),
             0x02b => (F64, self.arithmetic(MulAdd, F64)?, Pipe::Double),
-            0x030 => (F32, self.widen_half()?, Pipe::Multiply),
-            // ptxas loads a constant by `HFMA2` when the other pipes are busy.
-            0x035 if self.is_zero(24) && self.is_zero(64) && self.word.bit(72) => {
-                self.word.expect(9..12, 2)?;
-                (F32, self.word_of(self.any())?, Pipe::Double)
-            }
-            0x03e => (F32, self.pack_halves()?, Pipe::Integer),
+            0x030..=0x035 | 0x03e | 0x040 => return self.halves(opcode),
             0x045 => return self.integer_to_float().map(|()| Pipe::Integer),
             0x102 => return self.check_division().map(|()| Pipe::Check),
             0x104 | 0x110 | 0x107 | 0x113 => {
@@ -79,18 +73,22 @@ impl Decoder<'_> {
             }
         }
         let rounding = self.rounding();
-        let mut result = if rounding == Rounding::Nearest || ty == F64 {
+        let result = if rounding == Rounding::Nearest || ty == F64 {
             self.terms.apply(function, ty, &from)
         } else {
             from.iter_mut().for_each(|it| *it = self.terms.apply(Convert(ty), F64, &[*it]));
             let exact = self.terms.apply(function, F64, &from);
             self.terms.intrinsic(Intrinsic::Narrow(rounding), ty, &[exact])
         };
-        if self.word.bit(77) {
-            result = self.terms.apply(Max, ty, &[result, ZERO]);
-            result = self.terms.apply(Min, ty, &[result, number(ty, 1.0)]);
+        Some(self.clamp(result, ty, [self.word.bit(77); 2]))
+    }
+
+    /// Keeps a value from going below 0, and above 1.
+    pub fn clamp(&mut self, mut value: Operand, ty: Type, [below, above]: [bool; 2]) -> Operand {
+        if below {
+            value = self.terms.apply(Max, ty, &[value, ZERO]);
         }
-        Some(result)
+        if above { self.terms.apply(Min, ty, &[value, number(ty, 1.0)]) } else { value }
     }
 
     /// `FSEL`, or `FMNMX`.
@@ -104,12 +102,18 @@ impl Decoder<'_> {
         Some(self.terms.on_words(Select, &[from[0], from[1], first]))
     }
 
-    /// `FSETP` and `DSETP`. The fourth bit of the comparison accepts a NaN.
+    /// `FSETP` and `DSETP`.
     fn set_float_predicate(&mut self, ty: Type) -> Option<()> {
         self.word.ignore(80..81);
         let from = [self.float(self.a(), ty)?, self.float(self.any(), ty)?];
+        let results = self.compare_floats(ty, from);
+        self.write_comparison(results)
+    }
+
+    /// Whether it holds, and whether it fails. The fourth bit of the comparison accepts a NaN.
+    pub fn compare_floats(&mut self, ty: Type, from: [Operand; 2]) -> [Operand; 2] {
         let accepted = self.word.field(76..80);
-        let results = match accepted {
+        match accepted {
             // Whether the first is the minimum or the maximum, and whether both are NaN.
             0 | 15 if ty == F64 => {
                 let [a, b] = from.map(|it| self.terms.compare(Compare::Ne, ty, [it, it]));
@@ -124,8 +128,7 @@ impl Decoder<'_> {
                 let fails = self.ordered(15 - accepted, ty, from);
                 [self.terms.not(fails), fails]
             }
-        };
-        self.write_comparison(results)
+        }
     }
 
     /// `FCHK`: whether a division needs the slow path, as a part of it could leave the normal range.
@@ -143,24 +146,6 @@ impl Decoder<'_> {
         }
         self.write_predicate(81, is_hard);
         Some(())
-    }
-
-    /// `HADD2.F32` of zero and one half of a register.
-    fn widen_half(&mut self) -> Option<Operand> {
-        (self.is_zero(24) && self.word.bit(72) && self.word.bit(78) && self.word.bit(61))
-            .then_some(())?;
-        let value = self.word_of(self.any())?;
-        let half = self.terms.bits(Type::U32, value, [16 * self.word.field(60..61), 16]);
-        Some(self.terms.apply(Convert(F16), F32, &[half]))
-    }
-
-    /// `F2FP.PACK_AB`.
-    fn pack_halves(&mut self) -> Option<Operand> {
-        self.is_zero(64).then_some(())?;
-        let ty = if self.word.bit(76) { Bf16 } else { F16 };
-        let from = [self.register(24), self.word_of(self.any())?];
-        let [high, low] = from.map(|it| self.terms.apply(Convert(F32), ty, &[it]));
-        Some(self.terms.on_words(MulAdd, &[high, Constant(1 << 16), low]))
     }
 
     fn convert(&mut self, value: Operand, [from, to]: [Type; 2]) {

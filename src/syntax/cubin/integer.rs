@@ -2,7 +2,7 @@
 
 use super::operands::{Decoder, Source};
 use super::terms::{Name, ONE, ZERO};
-use crate::program::Function::{self, *};
+use crate::program::Function::*;
 use crate::program::Operand::{self, Constant};
 use crate::program::{Compare, Intrinsic, Pipe, Type};
 
@@ -298,16 +298,22 @@ impl Decoder<'_> {
 
     /// Combines each of two results with a further predicate.
     pub fn write_comparison(&mut self, results: [Operand; 2]) -> Option<()> {
-        let function: Function = *[And, Or, Xor].get(self.word.field(74..76) as usize)?;
         let other = self.predicate(87);
         for (result, at) in results.into_iter().zip([81, 84]) {
-            let combined = match function {
-                And => self.terms.both(result, other),
-                _ => self.terms.on_words(function, &[result, other]),
-            };
+            let combined = self.combine(result, other, 74)?;
             self.write_predicate(at, combined);
         }
         Some(())
+    }
+
+    /// By the function in the two bits from `at`.
+    pub fn combine(&mut self, a: Operand, b: Operand, at: u32) -> Option<Operand> {
+        match self.word.field(at..at + 2) {
+            0 => Some(self.terms.both(a, b)),
+            1 => Some(self.terms.on_words(Or, &[a, b])),
+            2 => Some(self.terms.on_words(Xor, &[a, b])),
+            _ => None,
+        }
     }
 
     /// The predicates that `P2R` or `R2P` names, each with its bit of the register.

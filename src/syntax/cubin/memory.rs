@@ -28,7 +28,12 @@ impl Decoder<'_> {
                 self.descriptor(64, [76, 90])?;
                 let (address, access) =
                     (self.wide_address(opcode == 0x185, 40..64), self.strength());
-                self.store(address, access)?;
+                // Where no descriptor takes the place of C, a generic store has its values there.
+                self.store(
+                    self.name(if (opcode, word.form()) == (0x185, 1) { 64 } else { 32 }),
+                    address,
+                    access,
+                )?;
             }
             0x183 | 0x187 => {
                 word.ignore(84..87);
@@ -40,7 +45,7 @@ impl Decoder<'_> {
                 if opcode == 0x183 {
                     self.load(address, access)
                 } else {
-                    self.store(address, access)
+                    self.store(self.name(32), address, access)
                 }?;
             }
             0x184 => {
@@ -49,22 +54,23 @@ impl Decoder<'_> {
             }
             0x188 => {
                 let address = self.own_shared(64);
-                self.store(address, Access::weak(Type::U32))?;
+                self.store(self.name(32), address, Access::weak(Type::U32))?;
             }
             0x18a | 0x1a8 | 0x1a2 | 0x1a3 | 0x18e | 0x1a6 => self.global_atomic(opcode)?,
             0x18b | 0x1a9 => {
                 word.expect(72..73, 1)?;
-                word.ignore(81..84);
+                self.claim_support();
                 let access = Access { ty: self.atomic_type()?, ..self.strength() };
                 let address = self.wide_address(opcode == 0x18b, 40..64);
-                self.atomic(address, AtomicOp::CompareAndSwap, access);
+                self.compare_and_swap(address, access)?;
             }
             0x18c | 0x18d => self.shared_atomic(opcode == 0x18d)?,
             0x1aa => {
                 word.expect(72..73, 1)?;
                 word.expect(16..24, 255)?;
-                let space = *[Space::Global, Space::Local, Space::Shared]
-                    .get(word.field(73..75) as usize)?;
+                // The last is the shared memory of the whole cluster.
+                let spaces = [Space::Global, Space::Local, Space::Shared, Space::Shared];
+                let space = spaces[word.field(73..75) as usize];
                 let address = self.wide_address(true, 40..64);
                 let is_inside =
                     self.terms.intrinsic(Intrinsic::InSpace(space), Type::U64, &[address.base]);
@@ -77,10 +83,12 @@ impl Decoder<'_> {
         Some(Pipe::Memory)
     }
 
-    /// Accepts a 64-bit address with a descriptor, which holds nothing but a cache policy.
+    /// Accepts a 64-bit address, alone or with a descriptor, which holds nothing but a cache policy.
     pub fn descriptor(&self, at: u32, flags: [u32; 2]) -> Option<()> {
+        if self.word.bit(72) && !self.word.bit(91) {
+            return Some(());
+        }
         self.word.ignore(at..at + 6);
-        self.word.ignore(72..73);
         flags.into_iter().chain([91]).all(|flag| self.word.bit(flag)).then_some(())
     }
 
@@ -172,8 +180,8 @@ impl Decoder<'_> {
         Some(())
     }
 
-    fn store(&mut self, address: Address, access: Access) -> Option<()> {
-        let elements = self.elements(self.name(32), address, access)?.into_iter();
+    fn store(&mut self, values: Name, address: Address, access: Access) -> Option<()> {
+        let elements = self.elements(values, address, access)?.into_iter();
         let stores: Vec<Op> = elements
             .map(|(name, address, access)| Op::Store {
                 address,
@@ -236,6 +244,11 @@ impl Decoder<'_> {
         }
     }
 
+    /// An atomic says whether the state space has its operation. The machine does it in any case.
+    fn claim_support(&mut self) {
+        self.write_predicate(81, Constant(1));
+    }
+
     /// `ATOM`, `ATOMG` and `REDG`.
     fn global_atomic(&mut self, opcode: u64) -> Option<()> {
         let is_reduction = matches!(opcode, 0x18e | 0x1a6);
@@ -250,11 +263,34 @@ impl Decoder<'_> {
         };
         if !is_reduction {
             self.word.ignore(16..24);
-            // It says whether the state space has the operation. The machine does it in any case.
-            self.write_predicate(81, Constant(1));
+            self.claim_support();
         }
         let address = self.wide_address(matches!(opcode, 0x18a | 0x1a2), 40..64);
         self.atomic(address, self.atomic_op(op)?, Access { ty, ..self.strength() });
+        Some(())
+    }
+
+    /// `CAS`, or `CAST.SPIN`, which says whether it stored.
+    fn compare_and_swap(&mut self, address: Address, access: Access) -> Option<()> {
+        let (op, ty) = (AtomicOp::CompareAndSwap, access.ty);
+        if self.word.field(87..91) == 0 {
+            self.atomic(address, op, access);
+            return Some(());
+        }
+        self.word.expect(87..91, 3)?;
+        // The result may come after temporaries have been used again.
+        let number = self.word.field(16..24) as u8;
+        let [expected, seen] =
+            [Name::Expected(number), Name::Landing(number)].map(|name| self.terms.register(name));
+        let operands = self.atomic_operands(op, ty);
+        self.instruction.steering = Steering::OnceForEachBank;
+        self.effects([Op::Atomic { destination: Some(seen), address, op, operands, access }]);
+        // A lane that does not get its turn has failed.
+        let keep = [(expected, Move), (seen, Not)]
+            .map(|(to, function)| Op::compute(to, function, ty, &operands[..1]));
+        self.instruction.before.extend(keep);
+        let stored = self.terms.compare(Compare::Eq, ty, [seen, expected].map(Operand::Register));
+        self.terms.write_as(self.destination(), ty, stored);
         Some(())
     }
 
@@ -264,33 +300,7 @@ impl Decoder<'_> {
         let access = Access::new(self.atomic_type()?, Order::Relaxed, Scope::Cta);
         self.word.ignore(16..24);
         match (compares, code) {
-            (true, 0) => self.atomic(address, AtomicOp::CompareAndSwap, access),
-            // `CAST.SPIN` says whether it stored.
-            (true, 3) => {
-                let (op, destination) = (AtomicOp::CompareAndSwap, self.terms.temporary());
-                let mut operands = self.atomic_operands(op, access.ty);
-                operands[0] = self.terms.apply(Move, access.ty, &[operands[0]]);
-                self.instruction.steering = Steering::OnceForEachBank;
-                self.effects([Op::Atomic {
-                    destination: Some(destination),
-                    address,
-                    op,
-                    operands,
-                    access,
-                }]);
-                self.instruction.before.push(Op::compute(
-                    destination,
-                    Not,
-                    access.ty,
-                    &[operands[0]],
-                ));
-                let stored = self.terms.compare(
-                    Compare::Eq,
-                    access.ty,
-                    [Operand::Register(destination), operands[0]],
-                );
-                self.terms.write_as(self.destination(), access.ty, stored);
-            }
+            (true, _) => self.compare_and_swap(address, access)?,
             // `POPC.INC` counts the lanes.
             (false, 11) => {
                 let (op, operands) = (AtomicOp::Apply(Add), [Constant(1), Operand::UNUSED]);
@@ -298,7 +308,6 @@ impl Decoder<'_> {
                 self.effects([Op::Atomic { destination: None, address, op, operands, access }]);
             }
             (false, _) => self.atomic(address, self.atomic_op(code)?, access),
-            _ => return None,
         }
         Some(())
     }

@@ -6,6 +6,7 @@ mod control;
 mod decode;
 mod elf;
 mod float;
+mod half;
 mod integer;
 mod memory;
 mod operands;
@@ -21,7 +22,7 @@ use super::nvcc::Assembler;
 use super::{KernelCall, Options, Runnable};
 use crate::program::{
     Body, Error, MachineCode, MachineInstruction, MachineKernel, Memory, Op, Program, Space, Span,
-    Type, Variable, VariableId,
+    Steering, Type, Variable, VariableId,
 };
 use banks::{ASSERTION, Banks, Setting};
 use decode::Unknown;
@@ -90,24 +91,12 @@ impl Loader<'_> {
         let local_bytes = cubin.stack_bytes();
         let banks = self.banks(cubin, call, local_bytes)?;
         let lines = cubin.lines(self.file).unwrap_or_default();
-        let line_of = |index: usize| {
-            let after =
-                lines.partition_point(|row| row.0 <= (index * MachineInstruction::BYTES) as u64);
-            after.checked_sub(1).map_or(0, |at| lines[at].1)
-        };
         let decoded = decode::decode(cubin.text().ok_or_else(unreadable)?, &banks);
         let (mut instructions, registers) = decoded.map_err(|Unknown(index, opcode)| {
-            let span = Span { line: line_of(index), ..Span::default() };
+            let span = Span { line: line_at(&lines, index), ..Span::default() };
             Error::at(span, format!("the machine instruction {opcode:#05x} is not understood"))
         })?;
-        let spans = body.code.iter().map(|instruction| instruction.origin.in_user_file());
-        let own = spans.enumerate().rev().filter(|(_, span)| span.file == 0);
-        let firsts: FxHashMap<u32, u32> = own.map(|(pc, span)| (span.line, pc as u32)).collect();
-        let mut pc = 0;
-        for (index, instruction) in instructions.iter_mut().enumerate() {
-            pc = firsts.get(&line_of(index)).copied().unwrap_or(pc);
-            instruction.pc = pc;
-        }
+        attribute(&mut instructions, &lines, body);
         Ok(MachineKernel { instructions, registers, local_bytes })
     }
 
@@ -141,5 +130,29 @@ impl Loader<'_> {
             }
         }
         Ok(banks)
+    }
+}
+
+fn line_at(lines: &[(usize, u32)], index: usize) -> u32 {
+    lines.partition_point(|row| row.0 <= index).checked_sub(1).map_or(0, |at| lines[at].1)
+}
+
+/// Gives each instruction one of the body's from the same line. One of ptxas's own routines, such as
+/// long division, has no line and counts against its first caller.
+fn attribute(instructions: &mut [MachineInstruction], lines: &[(usize, u32)], body: &Body) {
+    let spans = body.code.iter().map(|instruction| instruction.origin.in_user_file());
+    let own = spans.enumerate().rev().filter(|(_, span)| span.file == 0);
+    let firsts: FxHashMap<u32, u32> = own.map(|(pc, span)| (span.line, pc as u32)).collect();
+    let starts: FxHashMap<usize, u32> = lines.iter().copied().collect();
+    let (mut pc, mut callers) = (0, FxHashMap::default());
+    for (index, instruction) in instructions.iter_mut().enumerate() {
+        let own = starts.get(&index).and_then(|line| firsts.get(line));
+        pc = own.or(callers.get(&index)).copied().unwrap_or(pc);
+        instruction.pc = pc;
+        if let (Steering::Call, [Op::Branch { target, .. }]) =
+            (instruction.steering, &instruction.effects[..])
+        {
+            callers.entry(*target as usize).or_insert(pc);
+        }
     }
 }

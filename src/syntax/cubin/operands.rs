@@ -30,6 +30,17 @@ pub struct Source {
     modifiers: Option<[u32; 2]>,
 }
 
+impl Source {
+    /// For a pair of halves: the bits that choose among them, negate them and take their magnitudes.
+    pub fn half_modifiers(self) -> Option<[u32; 3]> {
+        Some(match self.modifiers? {
+            [72, _] => [74, 72, 73],
+            [63, _] => [60, 63, 62],
+            _ => [81, 84, 83],
+        })
+    }
+}
+
 impl Decoder<'_> {
     pub fn name(&self, at: u32) -> Name {
         match self.is_uniform {

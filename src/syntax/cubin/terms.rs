@@ -19,6 +19,8 @@ pub enum Name {
     BarrierResult,
     /// Where a result for this register lands, if it has yet to be cut to size.
     Landing(u8),
+    /// What a compare-and-swap for this register expects.
+    Expected(u8),
     /// A predicate that never holds.
     Never,
     /// Lasts for one instruction.
