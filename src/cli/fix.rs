@@ -45,7 +45,7 @@ fn fix(input: &Input, args: &Args, console: &mut Console) -> Result<Status, Fail
         return Err(Failure::new("--write needs a file, not standard input"));
     }
     let (shared, profile) = (&args.shared, args.shared.profile()?);
-    let parsed = input.assemble(shared)?;
+    let parsed = input.load(shared)?;
     let (program, options) =
         (&parsed.program, shared.check_options(profile.as_ref(), shared.jobs()));
     let find = if args.only_add { repair::strengthen } else { repair::fix };

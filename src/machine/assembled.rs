@@ -10,9 +10,6 @@ use super::warp::{Issued, Path, lanes};
 use super::{Cause, Failure};
 use crate::program::{MachineInstruction, Op, Operand, Pipe, Register, Steering};
 
-static TRACE: std::sync::LazyLock<bool> =
-    std::sync::LazyLock::new(|| std::env::var("TRACE").is_ok()); // TEMP
-
 impl<'a> Machine<'a> {
     /// Runs a warp until it must wait for something that another event does first.
     pub(super) fn advance_assembled(&mut self, index: usize) -> Result<(), Failure> {
@@ -43,9 +40,6 @@ impl<'a> Machine<'a> {
             }
             self.spend(index, &path)?;
             self.traffic.instructions += 1;
-            if *TRACE {
-                eprintln!("T {} {} {:x} {:x}", index, self.now / CYCLE, path.next * 16, path.mask);
-            } // TEMP
             let warp = &mut self.warps[index];
             let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
             warp.storage.paths[chosen].next += 1;

@@ -88,7 +88,7 @@ constants! {
     Atomic "atomic" "What an atomic in the near partition takes beyond a load.",
     AtomicLane "atomic_lane" "For each further lane of a global atomic on one word.",
     AtomicInterval "atomic_interval" "For each sector of atomics on one line, when many SMs send them.",
-    FloatAtomicInterval "float_atomic_interval" "The same for additions of floats.",
+    FloatAtomicInterval "float_atomic_interval" "Between additions of floats to one word, when many SMs send them.",
     BusyLoadInterval "busy_load_interval" "What a load takes from the atomics that crowd its line.",
     L2Bandwidth "l2_bandwidth" "Bytes a cycle that L2 serves to all SMs.",
     DramBandwidth "dram_bandwidth" "Bytes a cycle that DRAM serves.",

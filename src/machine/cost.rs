@@ -132,25 +132,6 @@ pub fn cost(
     let (_, slowest, schedule) = samples.swap_remove(samples.len() / 2);
     machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
     machine.run(&schedule)?;
-    if std::env::var("DUMP").is_ok() {
-        // TEMP
-        let mut all: Vec<_> = machine
-            .memory
-            .lines
-            .iter()
-            .filter(|l| {
-                let v = program.memory.variable(l.start.variable);
-                v.space == crate::program::Space::Global
-                    && !v.constant
-                    && l.data != super::memory::initial_data(&program.memory, l.start)
-            })
-            .map(|l| (program.memory.name_of(l.start), l.data))
-            .collect();
-        all.sort();
-        for (n, d) in all {
-            eprintln!("{n} {:x?}", bytemuck::pod_read_unaligned::<[u32; 32]>(&d));
-        }
-    }
     let recorder = machine.recorder.take().unwrap_or_default();
     let mut parts = BTreeMap::<(Span, Cause), Tick>::new();
     for (&(step, cause), &ticks) in &recorder.parts {

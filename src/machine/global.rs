@@ -162,8 +162,8 @@ impl Machine<'_> {
             let passes = if in_turn { transaction.collisions() } else { 1 };
             further = (passes - 1) * timing.atomic_lane;
             let is_float = transaction.pieces[0].ty.is_float();
-            let each = if is_float { timing.float_atomic_interval } else { timing.atomic_interval };
-            let pass = sectors(transaction.bytes).count() as u64 * each;
+            let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
+            let pass = pass.max(if is_float { timing.float_atomic_interval } else { 0 });
             let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
             turn = turn.max(*slice);
             *slice = turn + pass + further.max((passes - 1) * pass);

@@ -112,12 +112,18 @@ fn repair(
         let exact = is_compiled.then(|| cuda::by_statement(program, reading)).flatten();
         Editor::new(exact.as_ref().unwrap_or(program))
     });
-    let cost = options.gpu.and_then(|gpu| {
-        machine::cost(parsed.compiled(), gpu, &options.machine(program), None).ok()
-    });
+    // Only on PTX does a timeline tell exactly which lines run.
+    let on_ptx = Program { machine_code: None, ..parsed.compiled().clone() };
+    let cost = options
+        .gpu
+        .and_then(|gpu| machine::cost(&on_ptx, gpu, &options.machine(program), None).ok());
+    let before = match program.dialect {
+        Dialect::CudaSource => assembled_cycles(parsed.clone(), reading, options),
+        _ => cost.as_ref().map(|cost| cost.cycles),
+    };
     let mut repair = Repair {
         advice: Advice::NoFix,
-        before: cost.as_ref().map(|cost| cost.cycles),
+        before,
         choices: Vec::new(),
         exhaustive: true,
         forbids_question: is_question(program),
@@ -169,6 +175,17 @@ fn repair(
         }
     }
     Ok(repair)
+}
+
+/// What `cost` says of a `.cu` file.
+fn assembled_cycles(
+    mut parsed: Parsed,
+    reading: &syntax::Options,
+    options: &check::Options,
+) -> Option<Cycles> {
+    let gpu = options.gpu?;
+    parsed.assemble(reading);
+    machine::cycles(parsed.compiled(), gpu, &options.machine(&parsed.program)).ok()
 }
 
 /// The goal with half of the time that is left, as nothing is offered until its text is checked.

@@ -93,7 +93,7 @@ impl Workshop<'_> {
             match self.load(&timed.version).filter(|(_, parsed)| self.passes(&parsed.program)) {
                 Some((text, parsed)) => {
                     if self.is_compiled() {
-                        timed.cycles = self.time(parsed.compiled());
+                        timed.cycles = super::assembled_cycles(parsed, self.reading, self.options);
                     }
                     chosen.push((text, timed));
                 }

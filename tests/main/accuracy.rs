@@ -34,7 +34,9 @@ fn scores(folder: &str, step: usize) -> Vec<Score> {
         let cells: Vec<&str> = row.split(',').collect();
         let path = format!("{folder}/{}.cu", cells[0]);
         let text = fs::read_to_string(&path).unwrap();
-        let parsed = syntax::load(&path, &text, &syntax::Options::default()).unwrap();
+        let mut parsed = syntax::load(&path, &text, &syntax::Options::default()).unwrap();
+        parsed.assemble(&syntax::Options::default());
+        assert!(matches!(parsed.compiled().machine_code, Some(Ok(_))), "{path}");
         let cycles = machine::cycles(parsed.compiled(), &Profile::h100(), &Options::default());
         let predicted =
             cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64;

@@ -124,21 +124,23 @@ impl Session<'_> {
         let each = (self.time(&crowded, 1)?.trimmed_mean() - samples.trimmed_mean()) / 31.0;
         self.set(Constant::AtomicLane, each, &crowded.name);
 
-        for (constant, ty) in
-            [(Constant::AtomicInterval, "u32"), (Constant::FloatAtomicInterval, "f32")]
-        {
+        for (constant, ty, lanes, place) in [
+            (Constant::AtomicInterval, "u32", 32u32, "whole line"),
+            (Constant::FloatAtomicInterval, "f32", 1, "word"),
+        ] {
             let link = format!(
-                "atom.global.add.{ty} %x, [%stores], %x; mad.wide.u32 %stores, %x, %y, %stores;"
+                "@%acts atom.global.add.{ty} %x, [%stores], %x; mad.wide.u32 %stores, %x, %y, %stores;"
             );
-            let name = format!("chain of atom.global.add.{ty} on one whole line, by 512 warps");
-            let crowd = Probe::chain(name, "%x", link);
-            let crowd =
-                crowd.after("and.b32 %i, %index, 31; mad.wide.u32 %stores, %i, 4, %stores;");
+            let name = format!("chain of atom.global.add.{ty} on one {place}, by 512 warps");
+            let crowd = Probe::chain(name, "%x", link).after(format!(
+                ".reg .pred %acts; and.b32 %i, %index, 31; setp.lt.u32 %acts, %i, {lanes};
+                mad.wide.u32 %stores, %i, 4, %stores;"
+            ));
             // L2 favours some SMs, so the time runs until every block is done.
             let gate = ptx::gate("%line", "%b", "%leader");
             let tail = format!("{} barrier.sync 0; add.u64 %b, %line, 32; {gate}", crowd.tail);
-            let each =
-                self.link(&Probe { blocks: 32, tail, ..crowd.clone().by(512) })? / (512.0 * 4.0);
+            let each = self.link(&Probe { blocks: 32, tail, ..crowd.clone().by(512) })?
+                / f64::from(512 * lanes.div_ceil(8));
             self.set(constant, each, &crowd.name);
         }
         Ok(())
