@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use warpfence::machine::{self, Options, Profile, Schedule};
+use warpfence::program::Program;
 use warpfence::syntax;
 
 /// A name, a launch and a kernel's body.
@@ -33,25 +34,39 @@ const KERNELS: [(&str, &str, &str); 4] = [
 ];
 
 fn main() {
-    let (profile, options) = (Profile::h100(), Options::default());
-    let schedule: Schedule = "opt,p0".parse().expect("the schedule is valid");
     for (name, launch, body) in KERNELS {
-        let text = format!(
-            "CUDA bench\nint data[1000000]; int total; volatile int turn;
-            __global__ void k() {{
-              __shared__ int s[1024]; int t = threadIdx.x; int id = blockIdx.x * blockDim.x + t;
-              {body}
-            }}\n// litmus: launch k<<<{launch}>>>()"
-        );
-        let program = syntax::parse(name, &text, &syntax::Options::default()).expect("it parses");
-        let rate = |_| {
-            let start = Instant::now();
-            let cost =
-                machine::cost(&program, &profile, &options, Some(&schedule)).expect("it ends");
-            // The run is made twice: once to find the slowest warp, and once to follow it.
-            2.0 * cost.traffic.instructions as f64 / start.elapsed().as_secs_f64()
+        let text = |global: &str| {
+            format!(
+                "{global} int data[1000000]; {global} int total; {global} volatile int turn;
+                __global__ void k() {{
+                  __shared__ int s[1024]; int t = threadIdx.x; int id = blockIdx.x * blockDim.x + t;
+                  {body}
+                }}\n// litmus: launch k<<<{launch}>>>()"
+            )
         };
-        let best = (0..7).map(rate).fold(0.0, f64::max);
-        println!("{name:28} {:5.1} million warp instructions a second", best / 1e6);
+        let reading = syntax::Options::default();
+        let litmus = syntax::parse(name, &format!("CUDA bench\n{}", text("")), &reading);
+        let estimated = rate(&litmus.expect("it parses"), "opt,p0");
+        let assembled = match syntax::load("bench.cu", &text("__device__"), &reading) {
+            Ok(mut parsed) => {
+                parsed.assemble(&reading);
+                format!("{:5.1} on machine code", rate(parsed.compiled(), "sass,p0"))
+            }
+            Err(_) => "machine code needs nvcc".into(),
+        };
+        println!("{name:28} {estimated:5.1} million warp instructions a second; {assembled}");
     }
+}
+
+/// Millions of warp instructions a second, at best.
+fn rate(program: &Program, schedule: &str) -> f64 {
+    let (profile, options) = (Profile::h100(), Options::default());
+    let schedule: Schedule = schedule.parse().expect("the schedule is valid");
+    let once = |_| {
+        let start = Instant::now();
+        let cost = machine::cost(program, &profile, &options, Some(&schedule)).expect("it ends");
+        // The run is made twice: once to find the slowest warp, and once to follow it.
+        2e-6 * cost.traffic.instructions as f64 / start.elapsed().as_secs_f64()
+    };
+    (0..7).map(once).fold(0.0, f64::max)
 }

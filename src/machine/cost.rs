@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::compile::Code;
@@ -129,7 +130,8 @@ pub fn cost(
     let mut machine = Machine::new(&setup, &code);
     let (cycles, runs, replayed) =
         (percentiles(&samples), samples.len() as u32, schedule.is_some());
-    let (_, slowest, schedule) = samples.swap_remove(samples.len() / 2);
+    let nearest = samples.iter().position_min_by_key(|sample| sample.0.abs_diff(cycles.median));
+    let (_, slowest, schedule) = samples.swap_remove(nearest.unwrap_or(0));
     machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
     machine.run(&schedule)?;
     let recorder = machine.recorder.take().unwrap_or_default();

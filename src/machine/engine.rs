@@ -220,7 +220,7 @@ impl<'a> Machine<'a> {
 
     fn reset(&mut self, schedule: &Schedule) {
         self.schedule.clone_from(schedule);
-        for warp in self.warps.iter_mut().filter(|warp| warp.storage.paths.capacity() > 0) {
+        for warp in self.warps.iter_mut().filter(|warp| warp.storage.slots.capacity() > 0) {
             self.spare.push(std::mem::take(warp).storage);
         }
         // Blocks go to the partitions in alternating runs, and a cluster stays in one.

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
+use smallvec::SmallVec;
 
 use super::Cause;
 use super::compile::Step;
@@ -112,7 +113,8 @@ pub(super) struct Storage {
     pub values: Vec<u64>,
     pub slots: Vec<Slot>,
     pub local: Vec<u8>,
-    pub paths: Vec<Path>,
+    /// Nearly always one, which is then at hand without another miss in the host's cache.
+    pub paths: SmallVec<[Path; 1]>,
     pub groups: Vec<CopyGroup>,
 }
 

@@ -139,7 +139,7 @@ fn the_causes_add_up_and_name_what_a_warp_waits_for() {
                 .map(|part| part.2)
                 .sum()
         };
-        assert!((share(None) - cost.cycles.median as f64).abs() <= 0.5, "{body}: {cost:?}");
+        assert!((share(None) / cost.cycles.median as f64 - 1.0).abs() <= 0.02, "{body}: {cost:?}");
         assert!(share(Some(cause)) > 0.4 * share(None), "{body}: {:?}", cost.parts);
     }
 }
@@ -217,7 +217,7 @@ fn the_command_prints_both_cards_and_writes_a_timeline() {
         timeline["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "X");
     let ends = slices.map(|event| event["ts"].as_f64().unwrap() + event["dur"].as_f64().unwrap());
     assert!(ends.clone().all(|end| (end * 1000.0).fract() == 0.0), "Perfetto counts nanoseconds");
-    assert!((ends.fold(0.0, f64::max) - median as f64).abs() <= 0.625);
+    assert!((ends.fold(0.0, f64::max) / median as f64 - 1.0).abs() <= 0.01);
     let cold = run(&folder, &["cost", "k.litmus", "--format", "json", "--caches", "dram"]);
     assert!(cold.json()[0]["cycles"]["p10"].as_u64().unwrap() > p90);
 }

@@ -16,7 +16,12 @@ use crate::command::{folder_of, run};
 use crate::strategies::runner;
 
 fn load(path: &str, text: &str) -> syntax::Parsed {
-    syntax::load(path, text, &Default::default()).unwrap_or_else(|error| panic!("{error}\n{text}"))
+    let mut parsed = syntax::load(path, text, &Default::default())
+        .unwrap_or_else(|error| panic!("{error}\n{text}"));
+    if path.ends_with(".cu") {
+        parsed.assemble(&Default::default());
+    }
+    parsed
 }
 
 pub fn fix(path: &str, text: &str) -> Repair {

@@ -13,6 +13,7 @@ mod fix;
 mod fuzz;
 mod guarantees;
 mod machine;
+mod machine_code;
 mod reductions;
 mod search;
 mod strategies;

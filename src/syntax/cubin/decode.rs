@@ -85,3 +85,46 @@ impl Decoder<'_> {
         Some(instruction)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::banks::Setting;
+    use super::*;
+    use crate::program::{Control, Function, Launch, Operand, Register, Type};
+
+    /// `IADD3 R3, R3, 0x8, RZ`, which stalls for 5 cycles and waits for scoreboard 1.
+    const ADD: u128 = 0x002f_ca00_07ff_e0ff_0000_0008_0303_7810;
+
+    fn decode_one(word: u128) -> Option<MachineInstruction> {
+        let shape = [1; 3];
+        let launch = Launch {
+            kernel: String::new(),
+            grid: shape,
+            block: shape,
+            cluster: shape,
+            dynamic_shared_bytes: 0,
+        };
+        let banks = Banks::new(&launch, &Setting { shared: 0, local_bytes: 0, workspace: 0 });
+        decode(&word.to_le_bytes(), &banks).ok()?.0.pop()
+    }
+
+    #[test]
+    fn a_simple_instruction_is_one_operation() {
+        let decoded = decode_one(ADD).unwrap();
+        let from = [Operand::Register(Register(0)), Operand::Constant(8)];
+        assert_eq!(decoded.before, [Op::compute(Register(0), Function::Add, Type::U32, &from)]);
+        assert_eq!(decoded.control, Control { stall: 5, awaits: 0b10, ..Control::default() });
+    }
+
+    #[test]
+    fn an_unknown_modifier_is_not_taken_for_its_default() {
+        assert_eq!(decode_one(ADD | 1 << 100), None);
+    }
+
+    #[test]
+    fn no_word_causes_a_panic() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut word = || random.u128(..) & (random.u128(..) & random.u128(..) | 0xffff_ffff);
+        assert!((0..200_000).filter_map(|_| decode_one(word())).count() > 10);
+    }
+}

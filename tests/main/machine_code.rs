@@ -1,0 +1,122 @@
+//! `cost` on what ptxas makes of a kernel.
+
+use serde_json::Value;
+
+use crate::command::{folder_of, run};
+
+fn cost(name: &str, text: &str, arguments: &[&str]) -> Value {
+    let arguments = [&["cost", name, "--format", "json", "--beside", "none"], arguments].concat();
+    run(folder_of(&[(name, text)]), &arguments).json().remove(0)
+}
+
+fn kernel(launch: &str, body: &str) -> String {
+    format!(
+        "// litmus: launch k<<<{launch}>>>(0)\n#include <cassert>
+        __device__ int out[1024]; __constant__ int table[1024] = {{1}};
+        __global__ void k(int zero) {{ __shared__ volatile int s[1024]; int t = threadIdx.x;\n{body}\n}}"
+    )
+}
+
+fn cycles(launch: &str, body: &str) -> f64 {
+    let line = cost("k.cu", &kernel(launch, body), &[]);
+    assert_eq!(line["machine_code"], true, "{line}");
+    line["cycles"]["median"].as_f64().unwrap()
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn machine_code_computes_what_its_ptx_does() {
+    let fold = "__device__ unsigned long long total;
+        __global__ void fold() { for (auto digest : digests) total = total * 1000003 + digest; }
+        // litmus: launch fold<<<1, 1>>>()\n// litmus: exists (total == 0)";
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/instructions")).unwrap();
+    let paths: Vec<_> = files.map(|entry| entry.unwrap().path()).collect();
+    assert!(paths.len() >= 6);
+    for path in paths {
+        let text = std::fs::read_to_string(&path).unwrap() + fold;
+        let [ptx, assembled] = ["opt", "sass"].map(|it| cost("k.cu", &text, &["--schedule", it]));
+        assert!(ptx["values"]["total"].as_f64().is_some_and(|it| it != 0.0), "{path:?}: {ptx}");
+        assert_eq!(assembled["values"], ptx["values"], "{path:?}: {assembled}");
+    }
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn cycles_count_against_the_users_lines() {
+    let body =
+        "long long x = out[t] + (1ll << 40);\nx /= zero + t + 3;\n__threadfence();\nout[t] = x;";
+    let line = cost("k.cu", &kernel("1, 32", body), &[]);
+    let of_line = |number: u64| -> f64 {
+        let parts =
+            line["by_line"].as_array().unwrap().iter().filter(|part| part["line"] == number);
+        parts.map(|part| part["cycles"].as_f64().unwrap()).sum()
+    };
+    // A trip to L2, a routine of ptxas's own, and a fence from a header.
+    for (number, least, most) in [(5, 250.0, 400.0), (6, 200.0, 600.0), (7, 600.0, 720.0)] {
+        assert!((least..most).contains(&of_line(number)), "line {number}: {line}");
+    }
+    assert!(line["schedule"].as_str().unwrap().starts_with("sass,p"), "{line}");
+}
+
+/// On the card a first constant takes 315 cycles and a known one 50, and 32 addresses take 390.
+#[test]
+#[ignore = "needs nvcc"]
+fn constants_start_cold_and_are_read_one_address_at_a_time() {
+    let reads = |indices: &[&str]| {
+        let read = |index: &&str| format!("s[t] = table[s[t] * zero + {index}];");
+        cycles("1, 32", &indices.iter().map(read).collect::<String>())
+    };
+    let first = reads(&["0"]);
+    let [known, cold, spread] = ["1", "512", "t % 16"].map(|it| reads(&["0", it]) - first);
+    assert!((240.0..290.0).contains(&(cold - known)), "{known} {cold}");
+    assert!((150.0..190.0).contains(&(spread - known)), "{known} {spread}");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_lock_within_a_warp_is_taken_by_each_lane() {
+    let lock =
+        "while (atomicCAS(out, 0, 1)) {} s[0] = s[0] + 1; __threadfence(); atomicExch(out, 0);";
+    let [few, many] = ["1, 4", "1, 16"].map(|launch| cycles(launch, lock));
+    assert!((3.5..4.5).contains(&(many / few)), "{few} {many}");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_kernel_that_fails_has_no_cost() {
+    for (body, words) in [
+        ("assert(zero);", "k.cu:5: no cost on the H100: an assertion fails"),
+        ("out[t + 1024 + zero] = 1;", "k.cu:5: no cost on the H100: the machine faults"),
+        ("s[t] = 0; while (!s[zero]) {}", "k.cu:5: no cost on the H100: the machine hangs"),
+    ] {
+        let line = cost("k.cu", &kernel("1, 32", body), &[]);
+        assert!(line["error"].as_str().is_some_and(|it| it.contains(words)), "{line}");
+    }
+}
+
+const MODULE: &str = "// litmus: launch k<<<1, 32>>>()\n.version 8.0\n.target sm_90\n.address_size 64
+    .global .u32 x;\n.visible .entry k() { .reg .b32 %r; ld.global.u32 %r, [x]; st.global.u32 [x], %r; ret; }";
+
+#[test]
+fn without_nvcc_a_module_is_estimated_and_says_so() {
+    let result = run(folder_of(&[("k.ptx", MODULE)]), &["cost", "k.ptx", "--nvcc", "./absent"]);
+    assert!(
+        result.status == 0 && result.stdout.contains("note: this rests on an estimate"),
+        "{result:?}"
+    );
+    let line = cost("k.ptx", MODULE, &["--nvcc", "./absent"]);
+    assert!(
+        line["machine_code"] == false && line["cycles"]["median"].as_u64() > Some(250),
+        "{line}"
+    );
+    let replay = cost("k.ptx", MODULE, &["--nvcc", "./absent", "--schedule", "sass"]);
+    assert!(replay["error"].as_str().unwrap().contains("there is none"), "{replay}");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn with_nvcc_a_module_is_assembled() {
+    assert_eq!(cost("k.ptx", MODULE, &[])["machine_code"], true);
+    assert_eq!(cost("k.ptx", MODULE, &["--no-compiler"])["machine_code"], false);
+}
