@@ -80,6 +80,11 @@ impl Machine<'_> {
             let transaction = &self.transactions.all[index];
             if self.program.memory.variable(transaction.start.variable).constant {
                 let ready = self.read_constants(issue, index);
+                // A uniform load has no scoreboard, and stalls the warp if it misses.
+                if issue.step.outputs.is_empty() {
+                    let at_hand = ready - timing.latency[Unit::Special as usize];
+                    self.hold(issue.warp, at_hand, issue.path.next, Cause::Load);
+                }
                 self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
                 self.apply_now(issue, index);
             } else if transaction.space == Space::Shared {
@@ -335,6 +340,14 @@ impl Machine<'_> {
             + if is_atomic { 2 * (transaction.collisions() - 1) } else { 0 };
         let sent = start.max(*port);
         *port = sent + packets * timing.remote_sector;
+        // The blocks of a cluster share one network, which an atomic crosses both ways.
+        let cluster = self.layout.ctas[self.layout.warps[issue.warp].cta].cluster;
+        let network = &mut self.clusters[cluster].network_free;
+        let crossing = sectors(transaction.bytes).count() as u64 * (1 + u64::from(is_atomic));
+        let turn = self.now.max(*network);
+        *network = turn + crossing * timing.cluster_sector;
+        let sent = sent.max(turn);
+        *port = turn.max(*port);
         let own = if is_atomic { own } else { 0 };
         sent + timing.remote_shared + own
     }

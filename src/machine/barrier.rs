@@ -54,6 +54,8 @@ pub(super) struct Cluster {
     arrived: u32,
     /// When the last use opened.
     opened: Tick,
+    /// When the network between its blocks has carried all that has been sent.
+    pub network_free: Tick,
 }
 
 /// The label and the number of one of Dartagnan's barriers.

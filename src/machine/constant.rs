@@ -79,6 +79,7 @@ constants! {
     SharedAtomicLane "shared_atomic_lane" "For each further lane of a shared exchange on one word.",
     RemoteShared "remote_shared" "One link of a chain of loads from another block's shared memory.",
     RemoteSector "remote_sector" "For each sector, in a long burst of stores to another block's shared memory.",
+    ClusterSector "cluster_sector" "For each sector, when eight blocks of a cluster load from each other.",
     L1 "l1" "One link of a chain of loads that hit L1.",
     L2Near "l2_near" "A load from the near L2 partition.",
     L2Far "l2_far" "A load from the far L2 partition.",

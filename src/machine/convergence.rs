@@ -201,6 +201,9 @@ impl Machine<'_> {
         if taking == 0 {
             return Ok(());
         }
+        if steering == Steering::Call && !issue.step.is_routine() {
+            self.warps[index].caller = path.next;
+        }
         let taken = self.warps[index].split(chosen, taking);
         self.warps[index].storage.paths[taken].next = target;
         if target <= path.next {

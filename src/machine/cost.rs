@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::time::Instant;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -73,18 +74,28 @@ fn sample(
     Ok(samples)
 }
 
-/// Runs the most faithful build. Machine code does not tell variables apart, so what fails there is
-/// run again as PTX, which has the last word.
+/// Runs the most faithful build. Machine code does not tell shared variables apart and takes masks
+/// on trust, so one run of the PTX decides whether the program fails. That run's build also stands
+/// in if the machine code does not end.
 fn sample_best(setup: &Setup) -> Result<(Code, Vec<Sample>), Failure> {
-    let attempt = |build| {
-        let code = setup.compile(build)?;
-        let samples = sample(&mut Machine::new(setup, &code), placements(setup, build))?;
-        Ok((code, samples))
+    let build = if setup.optimises() { Build::Optimised } else { Build::AsWritten };
+    let estimate = setup.compile(build)?;
+    let (mut machine, mut rest) = (Machine::new(setup, &estimate), placements(setup, build));
+    let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) else {
+        let samples = sample(&mut machine, rest)?;
+        return Ok((estimate, samples));
     };
-    match setup.machine_code().map(|_| attempt(Build::Assembled)) {
-        Some(result @ (Ok(_) | Err(Failure::Cut(_)))) => result,
-        _ => attempt(if setup.optimises() { Build::Optimised } else { Build::AsWritten }),
+    let first = sample(&mut machine, rest.next().into_iter())?;
+    drop(machine);
+    let (mut machine, budget) = (Machine::new(setup, &code), &setup.options.budget);
+    // Time must be left to run one sample again and follow it.
+    if let Some(end) = budget.deadline {
+        machine.budget = budget.within(end.saturating_duration_since(Instant::now()) / 3);
     }
+    Ok(match sample(&mut machine, placements(setup, Build::Assembled)) {
+        Ok(samples) => (code, samples),
+        Err(_) => (estimate, first),
+    })
 }
 
 fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + use<> {

@@ -17,7 +17,7 @@ use super::trace::Trace;
 use super::transaction::Transactions;
 use super::warp::{Path, Slot, State, Storage, Warp, lanes};
 use super::{Cause, Failure, Lack, Options, Profile, Schedule, Traffic};
-use crate::program::{Cut, MachineCode, Operand, Place, Program, Site, Subject};
+use crate::program::{Budget, Cut, MachineCode, Operand, Place, Program, Site, Subject};
 
 /// What all runs of one program on one card share.
 pub(super) struct Setup<'a> {
@@ -84,6 +84,7 @@ pub(super) struct Machine<'a> {
     pub schedule: Schedule,
     /// A run that takes more work than this is cut.
     pub work_limit: u64,
+    pub budget: Budget,
     pub trace: Option<Trace>,
     pub recorder: Option<Recorder>,
 
@@ -147,6 +148,7 @@ impl<'a> Machine<'a> {
             code,
             schedule: Schedule::default(),
             work_limit: u64::MAX,
+            budget: options.budget.clone(),
             trace: None,
             recorder: None,
             now: 0,
@@ -403,8 +405,9 @@ impl<'a> Machine<'a> {
     #[inline]
     pub fn charge(&mut self, warp: usize, time: Tick, step: u32, cause: Cause) {
         if let Some(recorder) = &mut self.recorder {
-            let accounted = &mut self.warps[warp].accounted;
+            let Warp { accounted, caller, .. } = &mut self.warps[warp];
             if *accounted < time {
+                let step = if self.code.steps[step as usize].is_routine() { *caller } else { step };
                 let polls = self.code.steps[step as usize].polls;
                 let cause = if polls { Cause::Polling } else { cause };
                 recorder.record(warp, step, cause, *accounted..time);
@@ -424,7 +427,7 @@ impl<'a> Machine<'a> {
         let lines = self.memory.lines.len() + self.memory.cached.len();
         let cut = (self.work > self.work_limit).then(|| Cut::Loop(self.site(warp, path)));
         let cut = cut.or((lines > Lines::LIMIT).then_some(Cut::Memory));
-        cut.or_else(|| self.options.budget.spent()).map_or(Ok(()), |cut| Err(Failure::Cut(cut)))
+        cut.or_else(|| self.budget.spent()).map_or(Ok(()), |cut| Err(Failure::Cut(cut)))
     }
 
     #[inline]

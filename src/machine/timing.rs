@@ -57,6 +57,7 @@ pub(super) struct Timing {
     pub shared_atomic_lane: Tick,
     pub remote_shared: Tick,
     pub remote_sector: Tick,
+    pub cluster_sector: Tick,
     pub l1: Tick,
     /// One way between an SM and its own partition of L2.
     pub leg: Tick,
@@ -174,6 +175,7 @@ impl Timing {
             shared_atomic_lane: ticks(SharedAtomicLane),
             remote_shared: ticks(RemoteShared),
             remote_sector: ticks(RemoteSector),
+            cluster_sector: ticks(ClusterSector),
             l1: ticks(L1),
             leg: ticks(L2Near) / 2,
             hop,

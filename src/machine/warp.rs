@@ -181,6 +181,8 @@ pub(super) struct Warp {
     /// While it waits at a barrier or a fence, its arithmetic goes on: this is how far that is.
     pub shadow: Option<Tick>,
     pub last: Issued,
+    /// The step of its latest call from a source line.
+    pub caller: u32,
     /// Its time up to here has been put down to some cause.
     pub accounted: Tick,
 }

@@ -44,6 +44,8 @@ pub struct MachineInstruction {
     pub control: Control,
     /// An instruction of the body that comes from the same source line.
     pub pc: u32,
+    /// It is in a routine of ptxas's own, such as long division, and so has no line but its caller's.
+    pub is_routine: bool,
 }
 
 impl MachineInstruction {

@@ -62,18 +62,24 @@ impl<'a> Token<'a> {
         }
     }
 
-    /// The characters of a string, without its quotes and escapes.
+    /// The characters of a string, without its quotes and escapes. nvcc writes the bytes of other
+    /// scripts in octal.
     pub fn unquoted(&self) -> String {
-        let mut chars = self.text[1..self.text.len() - 1].chars();
-        let next = || match chars.next()? {
-            '\\' => chars.next().map(|escaped| match escaped {
-                'n' => '\n',
-                't' => '\t',
+        let mut bytes = self.text[1..self.text.len() - 1].bytes().peekable();
+        let next = || match bytes.next()? {
+            b'\\' => bytes.next().map(|escaped| match escaped {
+                b'n' => b'\n',
+                b't' => b'\t',
+                b'0'..=b'7' => {
+                    let digits =
+                        std::iter::from_fn(|| bytes.next_if(|it| matches!(it, b'0'..=b'7')));
+                    digits.take(2).fold(escaped - b'0', |byte, digit| byte << 3 | (digit - b'0'))
+                }
                 other => other,
             }),
             plain => Some(plain),
         };
-        std::iter::from_fn(next).collect()
+        String::from_utf8_lossy(&std::iter::from_fn(next).collect::<Vec<u8>>()).into_owned()
     }
 }
 

@@ -31,6 +31,9 @@ __global__ void arithmetic(unsigned u, int s, float f, double d, long long w) {
   mix(i << 3 >> 20), mix((1u << t % 32) - 1), mix(~a & b | u), mix(a & 1 ? i : j), mix(__mul24(i, j));
   mix(table[t & 7]), mix(shorts[t & 3]), mix(table[u & 7]), mix(twist(i, j)), mix(u / 3 + u * s);
   mix(s > 0 && u < 9 ? w : w * u), mix(__dp4a(i, j, s)), mix(__popc(u) + __clz(u) + (u >> s % 8));
+  unsigned __int128 huge = (unsigned __int128)h << 60 | a;
+  mix(huge / (y * y | 1)), mix(huge % ((unsigned __int128)b << 40 | 1));
+  for (int k = 0; k < u % 7; k++) mix(table[k] * shorts[u + k & 3]);
   float p = i * 1e-6f, q = __fadd_rn(t, f);
   mixf(__fmul_rn(p, q)), mixf(fmaf(p, -q, f)), mixf(p / q), mixf(sqrtf(q)), mixf(1 / q);
   mixf(fminf(p, q)), mixf(fmaxf(-p, fabsf(q))), mixf(floorf(p)), mixf(ceilf(p)), mixf(rintf(p));

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_scan.cuh>
+#include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/semaphore>
 

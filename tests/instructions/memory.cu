@@ -7,7 +7,7 @@
 
 namespace cg = cooperative_groups;
 
-struct Pair { short first; long long second; };
+struct alignas(64) Pair { short first; long long second; };
 __device__ unsigned digests[128], words[8];
 __device__ unsigned long long longs[4];
 __device__ float floats[2];

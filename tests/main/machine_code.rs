@@ -44,19 +44,40 @@ fn machine_code_computes_what_its_ptx_does() {
 #[test]
 #[ignore = "needs nvcc"]
 fn cycles_count_against_the_users_lines() {
-    let body =
-        "long long x = out[t] + (1ll << 40);\nx /= zero + t + 3;\n__threadfence();\nout[t] = x;";
-    let line = cost("k.cu", &kernel("1, 32", body), &[]);
-    let of_line = |number: u64| -> f64 {
-        let parts =
-            line["by_line"].as_array().unwrap().iter().filter(|part| part["line"] == number);
-        parts.map(|part| part["cycles"].as_f64().unwrap()).sum()
-    };
-    // A trip to L2, a routine of ptxas's own, and a fence from a header.
-    for (number, least, most) in [(5, 250.0, 400.0), (6, 200.0, 600.0), (7, 600.0, 720.0)] {
-        assert!((least..most).contains(&of_line(number)), "line {number}: {line}");
+    let body = "long long x = out[t] + (1ll << 60);\nx /= zero + t + 3;\n__threadfence();
+        x /= zero + t + 5;\nout[t] = x;";
+    let text = kernel("1, 32", body);
+    let (launch, header) = (text.lines().next().unwrap(), text.replacen("litmus", "", 1));
+    let folder = folder_of(&[
+        ("k.cu", &text),
+        ("ядро 核.cu", &text),
+        ("outer.cu", &format!("{launch}\n#include \"inner.cuh\"")),
+        ("inner.cuh", &header),
+    ]);
+    for (name, source) in
+        [("k.cu", "k.cu"), ("ядро 核.cu", "ядро 核.cu"), ("outer.cu", "inner.cuh")]
+    {
+        let line = run(&folder, &["cost", name, "--format", "json"]).json().remove(0);
+        // A trip to L2, a routine of ptxas's own, a fence from a header, and that routine again.
+        for (number, range) in
+            [(5, 250.0..400.0), (6, 200.0..600.0), (7, 600.0..720.0), (8, 200.0..600.0)]
+        {
+            assert!(range.contains(&of_line(&line, source, number)), "line {number}: {line}");
+        }
+        assert!(line["schedule"].as_str().unwrap().starts_with("sass,p"), "{line}");
     }
-    assert!(line["schedule"].as_str().unwrap().starts_with("sass,p"), "{line}");
+}
+
+fn of_line(cost: &Value, file: &str, number: u64) -> f64 {
+    let is_there =
+        |part: &&Value| part["line"] == number && part["file"].as_str().unwrap().ends_with(file);
+    cost["by_line"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(is_there)
+        .map(|part| part["cycles"].as_f64().unwrap())
+        .sum()
 }
 
 /// On the card a first constant takes 315 cycles and a known one 50, and 32 addresses take 390.
@@ -88,6 +109,7 @@ fn a_kernel_that_fails_has_no_cost() {
     for (body, words) in [
         ("assert(zero);", "k.cu:5: no cost on the H100: an assertion fails"),
         ("out[t + 1024 + zero] = 1;", "k.cu:5: no cost on the H100: the machine faults"),
+        ("s[t + 1024 + zero] = 1;", "k.cu:5: no cost on the H100: the machine faults"),
         ("s[t] = 0; while (!s[zero]) {}", "k.cu:5: no cost on the H100: the machine hangs"),
     ] {
         let line = cost("k.cu", &kernel("1, 32", body), &[]);
@@ -96,7 +118,7 @@ fn a_kernel_that_fails_has_no_cost() {
 }
 
 const MODULE: &str = "// litmus: launch k<<<1, 32>>>()\n.version 8.0\n.target sm_90\n.address_size 64
-    .global .u32 x;\n.visible .entry k() { .reg .b32 %r; ld.global.u32 %r, [x]; st.global.u32 [x], %r; ret; }";
+    .global .u32 x; .global .u32 y;\n.visible .entry k() { .reg .b32 %r; st.global.u32 [y], 1;\nld.volatile.global.u32 %r, [x];\nst.global.u32 [x], %r; ret; }";
 
 #[test]
 fn without_nvcc_a_module_is_estimated_and_says_so() {
@@ -117,6 +139,7 @@ fn without_nvcc_a_module_is_estimated_and_says_so() {
 #[test]
 #[ignore = "needs nvcc"]
 fn with_nvcc_a_module_is_assembled() {
-    assert_eq!(cost("k.ptx", MODULE, &[])["machine_code"], true);
+    let line = cost("k.ptx", MODULE, &[]);
+    assert!(line["machine_code"] == true && of_line(&line, "k.ptx", 7) > 250.0, "{line}");
     assert_eq!(cost("k.ptx", MODULE, &["--no-compiler"])["machine_code"], false);
 }

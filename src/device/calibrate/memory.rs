@@ -56,6 +56,17 @@ impl Session<'_> {
             };
             let each = self.slope(&burst, 32, 96)?;
             self.set(Constant::RemoteSector, each / 32.0, &burst.name);
+            let crowd = Probe {
+                name: "burst of ld.shared::cluster by eight blocks of eight warps".into(),
+                link: "ld.volatile.shared::cluster.u32 %j, [%slot]; add.u32 %x, %x, %j;".into(),
+                tail: "st.volatile.shared.u32 [sink], %x; barrier.sync 0; ld.volatile.shared.u32 %i, [sink];".into(),
+                // Each lane reads a line of its own, four blocks away.
+                setup: "xor.b32 %i, %block, 4; mapa.shared::cluster.u32 %slot, %slot, %i;".into(),
+                blocks: 8,
+                ..burst
+            };
+            let each = self.link(&crowd)?;
+            self.set(Constant::ClusterSector, each / f64::from(crowd.blocks * crowd.threads), &crowd.name);
         }
         Ok(())
     }

@@ -78,10 +78,10 @@ impl Probe {
         let links = repeat(&self.link);
         let (directives, cluster_barrier) = match self.clustered {
             true => (
-                ".explicitcluster\n.reqnctapercluster 2",
+                format!(".explicitcluster\n.reqnctapercluster {blocks}"),
                 "barrier.cluster.arrive; barrier.cluster.wait;",
             ),
-            false => ("", ""),
+            false => (String::new(), ""),
         };
         let gate = ptx::gate("%counter", "%b", "%leader");
         let code = format!(
@@ -123,7 +123,7 @@ impl Probe {
             POINTER_BYTES - 1
         );
         let probe =
-            ptx::kernel("probe", &["memory", "samples", "first", "zero"], directives, &code);
+            ptx::kernel("probe", &["memory", "samples", "first", "zero"], &directives, &code);
         ptx::header(architecture, &code) + &probe + &ptx::kernel("fill", &["memory"], "", FILL)
     }
 }
@@ -162,7 +162,7 @@ impl Timer for Bench<'_> {
         for launch in 0..LAUNCHES {
             // The blocks before the first leave at once, which moves the probe to other SMs.
             let first = launch * self.card.multiprocessors.saturating_sub(probe.blocks) / LAUNCHES;
-            let first = if probe.clustered { first & !1 } else { first };
+            let first = if probe.clustered { first - first % probe.blocks } else { first };
             let arguments = [self.memory.address, self.samples.address, first.into(), 0];
             let arguments = arguments.map(u64::to_le_bytes);
             self.samples.clear()?;

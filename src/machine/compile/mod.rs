@@ -182,6 +182,10 @@ impl Step {
         std::iter::once(&self.op).chain(&self.rest)
     }
 
+    pub fn is_routine(&self) -> bool {
+        self.instruction.as_ref().is_some_and(|instruction| instruction.is_routine)
+    }
+
     /// The words that an access sends for each lane, beside its address.
     pub fn words_sent(&self) -> u64 {
         let words = |op: &Op| match *op {

@@ -12,7 +12,7 @@ pub const LOCAL_WINDOW: u64 = 0;
 pub const ASSERTION: u64 = 0xa55e;
 const USER_BANK: u64 = 3;
 /// Where the parameters start in bank 0.
-const PARAMETERS: usize = 0x210;
+pub const PARAMETERS: usize = 0x210;
 
 pub struct Banks {
     /// The bytes of each bank, and the address of a variable that has the same.
@@ -61,9 +61,6 @@ impl Banks {
     }
 
     pub fn add(&mut self, bank: u64, mut bytes: Vec<u8>, memory: &mut Memory) -> Result<(), Error> {
-        if bank == 0 {
-            bytes.splice(0..0, [0; PARAMETERS]);
-        }
         // ptxas may read a whole word for a shorter value.
         bytes.resize(bytes.len().next_multiple_of(16), 0);
         let variable = Variable::new(

@@ -105,6 +105,8 @@ impl Decoder<'_> {
                 let order = if word.bit(79) { Order::Release } else { Order::Sc };
                 self.effects([Op::Fence { order, scope }]);
             }
+            // A prefetch changes nothing for a line that is in L2.
+            0x18f if word.field(87..91) < 2 => word.ignore(24..73),
             0x18f => {
                 (self.is_zero(24) && word.field(87..91) == 4).then_some(())?;
                 self.effects([Op::Fence { order: Order::Acquire, scope: Scope::Gpu }]);

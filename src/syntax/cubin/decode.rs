@@ -36,7 +36,7 @@ impl Decoder<'_> {
         self.word.form();
         let (opcode, is_uniform) = match self.word.opcode() {
             opcode @ (0x082..0x0a8) => (opcode - 0x80, true),
-            0x0b9 => (0x182, true),
+            0x0b9 | 0x0bb => (0x182, true),
             0x0bd => (0x100, true),
             0x0be => (0x101, true),
             0x0bf => (0x109, true),

@@ -1,6 +1,8 @@
 //! The sections of a cubin, which is an ELF file.
 
-use gimli::{DebugLine, DebugLineOffset, LineInstruction, LineRow, LittleEndian, Reader};
+use gimli::{
+    AttributeValue, DebugLine, DebugLineOffset, LineInstruction, LineRow, LittleEndian, Reader,
+};
 use object::read::elf::ElfFile64;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget};
 
@@ -56,34 +58,43 @@ impl<'a> Cubin<'a> {
         Some(bytes)
     }
 
-    /// The instructions from which on the code comes from another line of the file of this name.
-    pub fn lines(&self, file: &str) -> Option<Vec<(usize, u32)>> {
-        let table = DebugLine::new(self.data(".debug_line")?, LittleEndian);
+    /// The rows of a line table, in the order of the table.
+    pub fn rows(&self, section: &str) -> Option<Vec<Row<'a>>> {
+        let table = DebugLine::new(self.data(section)?, LittleEndian);
         let mut program = table.program(DebugLineOffset(0), 8, None, None).ok()?;
         let header = program.header().clone();
         let (mut instructions, mut row) = (header.instructions(), LineRow::new(&header));
-        let (mut rows, mut caller) = (Vec::<(usize, u32)>::new(), 0);
+        let (mut rows, mut caller) = (Vec::new(), None);
         while let Some(instruction) = instructions.next_instruction(&header).ok()? {
             if let LineInstruction::UnknownExtended(code, mut operands) = instruction {
-                caller = if code.0 == INLINED_AT {
-                    operands.read_uleb128().ok()? as usize
-                } else {
-                    caller
-                };
+                if code.0 == INLINED_AT {
+                    caller = (operands.read_uleb128().ok()? as usize).checked_sub(1);
+                }
             } else if row.execute(instruction, &mut program).ok()? {
-                let name = row.file(&header)?.path_name();
-                let line = match name {
-                    gimli::AttributeValue::String(name) if name.slice() == file.as_bytes() => {
-                        row.line().map_or(0, |line| line.get() as u32)
-                    }
-                    _ => caller.checked_sub(1).and_then(|at| rows.get(at)).map_or(0, |row| row.1),
+                let file = match row.file(&header).map(|file| file.path_name()) {
+                    Some(AttributeValue::String(name)) => name.slice(),
+                    _ => &[],
                 };
-                rows.push((row.address() as usize / MachineInstruction::BYTES, line));
+                let instruction = row.address() as usize / MachineInstruction::BYTES;
+                rows.push(Row {
+                    instruction,
+                    file,
+                    line: row.line().map_or(0, |line| line.get() as u32),
+                    caller,
+                });
                 row.reset(&header);
             }
         }
-        rows.retain(|row| row.1 != 0);
-        rows.sort_by_key(|row| row.0);
         Some(rows)
     }
+}
+
+/// From this instruction on, the code comes from this line.
+pub struct Row<'a> {
+    pub instruction: usize,
+    /// Without its folder.
+    pub file: &'a [u8],
+    pub line: u32,
+    /// The earlier row of the call that it was inlined at.
+    pub caller: Option<usize>,
 }

@@ -314,7 +314,7 @@ impl Decoder<'_> {
 
     /// `LDC` and `ULDC`.
     pub fn load_constant(&mut self) -> Option<Pipe> {
-        let index = if self.is_uniform { ZERO } else { self.register(24) };
+        let index = if self.word.opcode() == 0x0b9 { ZERO } else { self.register(24) };
         let (bank, (ty, count)) = (self.word.field(54..59), self.size()?);
         if index != ZERO {
             let offset = self.banks.address(bank)? as i64 + self.word.signed(38..54);

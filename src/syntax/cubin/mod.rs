@@ -8,6 +8,7 @@ mod elf;
 mod float;
 mod half;
 mod integer;
+mod lines;
 mod memory;
 mod operands;
 mod terms;
@@ -21,12 +22,12 @@ use super::module::inline::GRID_WORKSPACE;
 use super::nvcc::Assembler;
 use super::{KernelCall, Options, Runnable};
 use crate::program::{
-    Body, Error, MachineCode, MachineInstruction, MachineKernel, Memory, Op, Program, Space, Span,
-    Steering, Type, Variable, VariableId,
+    Body, Error, MachineCode, MachineKernel, Memory, Op, Program, Space, Type, Variable, VariableId,
 };
-use banks::{ASSERTION, Banks, Setting};
+use banks::{ASSERTION, Banks, PARAMETERS, Setting};
 use decode::Unknown;
 use elf::Cubin;
+use lines::Lines;
 
 /// The shared memory that the driver keeps for itself, and as much again for alignment.
 const RESERVED_SHARED: u64 = 2048;
@@ -62,9 +63,7 @@ pub fn assemble(
     let bytes = RESERVED_SHARED + cubins.iter().zip(&runnable.calls).map(bytes).max().unwrap_or(0);
     let mut memory = program.memory.clone();
     let shared = memory.declare(Variable::new("shared memory", Space::Shared, Type::U8, bytes))?;
-    let path = std::path::Path::new(&program.sources[0].path);
-    let file = path.file_name().unwrap_or_default().to_string_lossy();
-    let mut loader = Loader { memory: &mut memory, runnable, shared, file: &file };
+    let mut loader = Loader { memory: &mut memory, program, runnable, shared };
     let launched = cubins.iter().zip(&runnable.calls).zip(&program.bodies);
     let kernels =
         launched.map(|((cubin, call), body)| loader.load(cubin, call, body)).try_collect()?;
@@ -77,8 +76,7 @@ struct Loader<'a> {
     memory: &'a mut Memory,
     runnable: &'a Runnable,
     shared: VariableId,
-    /// The name of the user's file, without its folder.
-    file: &'a str,
+    program: &'a Program,
 }
 
 impl Loader<'_> {
@@ -90,13 +88,15 @@ impl Loader<'_> {
     ) -> Result<MachineKernel, Error> {
         let local_bytes = cubin.stack_bytes();
         let banks = self.banks(cubin, call, local_bytes)?;
-        let lines = cubin.lines(self.file).unwrap_or_default();
+        let lines = Lines::new(cubin, self.program, body);
         let decoded = decode::decode(cubin.text().ok_or_else(unreadable)?, &banks);
         let (mut instructions, registers) = decoded.map_err(|Unknown(index, opcode)| {
-            let span = Span { line: line_at(&lines, index), ..Span::default() };
-            Error::at(span, format!("the machine instruction {opcode:#05x} is not understood"))
+            let message = format!("the machine instruction {opcode:#05x} is not understood");
+            let span =
+                body.code.get(lines.pc_of(index) as usize).map(|it| it.origin.in_user_file());
+            Error { message, span }
         })?;
-        attribute(&mut instructions, &lines, body);
+        lines.attribute(&mut instructions);
         Ok(MachineKernel { instructions, registers, local_bytes })
     }
 
@@ -110,7 +110,8 @@ impl Loader<'_> {
         let workspace = workspace.map_or(0, |id| self.memory.address(VariableId(id as u32)));
         let setting = Setting { shared: self.memory.address(self.shared), local_bytes, workspace };
         let mut banks = Banks::new(&call.launch, &setting);
-        let mut parameters = Vec::new();
+        // ptxas aligns each within the bank.
+        let mut parameters = vec![0; PARAMETERS];
         for argument in &call.arguments {
             parameters.resize(parameters.len().next_multiple_of(argument.alignment), 0);
             parameters.extend(argument.with_addresses(|id| self.memory.address(id)));
@@ -130,29 +131,5 @@ impl Loader<'_> {
             }
         }
         Ok(banks)
-    }
-}
-
-fn line_at(lines: &[(usize, u32)], index: usize) -> u32 {
-    lines.partition_point(|row| row.0 <= index).checked_sub(1).map_or(0, |at| lines[at].1)
-}
-
-/// Gives each instruction one of the body's from the same line. One of ptxas's own routines, such as
-/// long division, has no line and counts against its first caller.
-fn attribute(instructions: &mut [MachineInstruction], lines: &[(usize, u32)], body: &Body) {
-    let spans = body.code.iter().map(|instruction| instruction.origin.in_user_file());
-    let own = spans.enumerate().rev().filter(|(_, span)| span.file == 0);
-    let firsts: FxHashMap<u32, u32> = own.map(|(pc, span)| (span.line, pc as u32)).collect();
-    let starts: FxHashMap<usize, u32> = lines.iter().copied().collect();
-    let (mut pc, mut callers) = (0, FxHashMap::default());
-    for (index, instruction) in instructions.iter_mut().enumerate() {
-        let own = starts.get(&index).and_then(|line| firsts.get(line));
-        pc = own.or(callers.get(&index)).copied().unwrap_or(pc);
-        instruction.pc = pc;
-        if let (Steering::Call, [Op::Branch { target, .. }]) =
-            (instruction.steering, &instruction.effects[..])
-        {
-            callers.entry(*target as usize).or_insert(pc);
-        }
     }
 }

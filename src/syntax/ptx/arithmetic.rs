@@ -186,10 +186,14 @@ impl Decoder<'_, '_> {
         } else {
             (Function::Add, Compare::Lt)
         };
+        // The card subtracts by adding the complement, so its flag is clear after a borrow. nvcc's
+        // 128-bit division relies on that, by `addc` after `sub.cc`.
+        let polarity = if function == Function::Sub { ONE } else { ZERO };
         let unsigned = Type::unsigned(ty.bytes());
         let partial = self.compute(function, unsigned, &[a, b]);
         let incoming = if reads {
-            self.compute(Function::And, unsigned, &[Operand::Register(carry), ONE])
+            let flag = self.compute(Function::And, unsigned, &[Operand::Register(carry), ONE]);
+            self.compute(Function::Xor, unsigned, &[flag, polarity])
         } else {
             ZERO
         };
@@ -197,7 +201,8 @@ impl Decoder<'_, '_> {
         if writes {
             let steps = [[partial, a], [total, partial]];
             let flags = steps.map(|step| self.compute(Function::Compare(wrapped), unsigned, &step));
-            self.compute_into(carry, Function::Or, Type::U32, &flags);
+            let wraps = self.compute(Function::Or, Type::U32, &flags);
+            self.compute_into(carry, Function::Xor, Type::U32, &[wraps, polarity]);
         }
         self.assign(Function::Move, ty, &[total])
     }
