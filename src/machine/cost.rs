@@ -1,7 +1,8 @@
 //! What a program costs: its cycles as placements on the card vary, and where they go.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::time::Instant;
 
 use itertools::Itertools;
@@ -108,13 +109,20 @@ fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + u
     })
 }
 
+fn percentile(runs: usize, percent: usize) -> usize {
+    ((runs - 1) * percent + 50) / 100
+}
+
+/// Where half the placements are slow, the middle run alone would be of either kind by chance.
+fn middle_of(runs: usize) -> RangeInclusive<usize> {
+    percentile(runs, 35)..=percentile(runs, 65)
+}
+
 fn percentiles(samples: &[Sample]) -> Cycles {
-    let at = |percent: usize| ((samples.len() - 1) * percent + 50) / 100;
-    // Where half the placements are slow, the middle run alone would be either kind by chance.
-    let middle = &samples[at(35)..=at(65)];
-    let median = (middle.iter().map(|sample| sample.0).sum::<u64>() + middle.len() as u64 / 2)
-        / middle.len() as u64;
-    Cycles { median, p10: samples[at(10)].0, p90: samples[at(90)].0 }
+    let at = |percent| samples[percentile(samples.len(), percent)].0;
+    let middle = &samples[middle_of(samples.len())];
+    let (sum, count) = (middle.iter().map(|sample| sample.0).sum::<u64>(), middle.len() as u64);
+    Cycles { median: (sum + count / 2) / count, p10: at(10), p90: at(90) }
 }
 
 /// The cycles alone. One seed gives every program the same placements.
@@ -141,26 +149,30 @@ pub fn cost(
     let mut machine = Machine::new(&setup, &code);
     let (cycles, runs, replayed) =
         (percentiles(&samples), samples.len() as u32, schedule.is_some());
-    let nearest = samples.iter().position_min_by_key(|sample| sample.0.abs_diff(cycles.median));
-    let (_, slowest, schedule) = samples.swap_remove(nearest.unwrap_or(0));
-    machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
-    machine.run(&schedule)?;
-    let recorder = machine.recorder.take().unwrap_or_default();
-    let mut parts = BTreeMap::<(Span, Cause), Tick>::new();
-    for (&(step, cause), &ticks) in &recorder.parts {
-        *parts.entry((span_of(program, &code, step), cause)).or_default() += ticks;
+    // The parts are a mean over the runs that the median is, and the nearest of those comes last.
+    let mut middle = samples.drain(middle_of(samples.len())).collect_vec();
+    middle.sort_by_key(|sample| Reverse(sample.0.abs_diff(cycles.median)));
+    let (mut parts, followed) = (BTreeMap::<(Span, Cause), Tick>::new(), middle.len() as f64);
+    let mut recorder = Recorder::default();
+    for (_, slowest, schedule) in middle {
+        machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
+        machine.run(&schedule)?;
+        recorder = machine.recorder.take().unwrap_or_default();
+        for (&(step, cause), &ticks) in &recorder.parts {
+            *parts.entry((span_of(program, &code, step), cause)).or_default() += ticks;
+        }
     }
     Ok(Cost {
         cycles,
         parts: parts
             .into_iter()
-            .map(|((span, cause), ticks)| (span, cause, in_cycles(ticks)))
+            .map(|((span, cause), ticks)| (span, cause, in_cycles(ticks) / followed))
             .collect(),
         traffic: machine.traffic,
         timeline_truncated: recorder.truncated,
         timeline: timeline(&setup, &code, recorder),
         outcome: machine.outcome,
-        schedule,
+        schedule: machine.schedule,
         replayed,
         runs,
         of_machine_code: code.is_assembled,

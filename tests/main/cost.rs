@@ -139,7 +139,7 @@ fn the_causes_add_up_and_name_what_a_warp_waits_for() {
                 .map(|part| part.2)
                 .sum()
         };
-        assert!((share(None) / cost.cycles.median as f64 - 1.0).abs() <= 0.02, "{body}: {cost:?}");
+        assert!((share(None) - cost.cycles.median as f64).abs() <= 1.0, "{body}: {cost:?}");
         assert!(share(Some(cause)) > 0.4 * share(None), "{body}: {:?}", cost.parts);
     }
 }

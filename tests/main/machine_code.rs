@@ -6,7 +6,7 @@ use crate::command::{folder_of, run};
 
 fn cost(name: &str, text: &str, arguments: &[&str]) -> Value {
     let arguments = [&["cost", name, "--format", "json", "--beside", "none"], arguments].concat();
-    run(folder_of(&[(name, text)]), &arguments).json().remove(0)
+    run(&folder_of(&[(name, text)]), &arguments).json().remove(0)
 }
 
 fn kernel(launch: &str, body: &str) -> String {
@@ -122,7 +122,7 @@ const MODULE: &str = "// litmus: launch k<<<1, 32>>>()\n.version 8.0\n.target sm
 
 #[test]
 fn without_nvcc_a_module_is_estimated_and_says_so() {
-    let result = run(folder_of(&[("k.ptx", MODULE)]), &["cost", "k.ptx", "--nvcc", "./absent"]);
+    let result = run(&folder_of(&[("k.ptx", MODULE)]), &["cost", "k.ptx", "--nvcc", "./absent"]);
     assert!(
         result.status == 0 && result.stdout.contains("note: this rests on an estimate"),
         "{result:?}"

@@ -66,7 +66,11 @@ impl Session<'_> {
                 ..burst
             };
             let each = self.link(&crowd)?;
-            self.set(Constant::ClusterSector, each / f64::from(crowd.blocks * crowd.threads), &crowd.name);
+            self.set(
+                Constant::ClusterSector,
+                each / f64::from(crowd.blocks * crowd.threads),
+                &crowd.name,
+            );
         }
         Ok(())
     }
