@@ -104,6 +104,9 @@ fn assert_fixes(folder: &Path, beyond: &[&str]) {
                     PathBuf::from(format!("{stem}-ok")).with_extension(path.extension().unwrap());
                 let (twin, text) = read(&twin);
                 let written = cycles(load(&twin, &text).compiled());
+                // A `.cu` file's versions are ranked on PTX, and only the best are assembled.
+                let slack = |cycles: u64| if twin.ends_with(".cu") { cycles / 100 } else { 0 };
+                let written = written.map(|cycles| cycles + slack(cycles));
                 let ours = best.cycles.map(|cycles| cycles.median);
                 !is_beyond && passes(&name, &best.text) && ours <= written
             }
