@@ -62,9 +62,9 @@ __global__ void k() {
 
 #[test]
 fn an_operator_on_an_atomic_is_given_an_order() {
-    let text = best_text("t.litmus", &operators());
+    let choices = fix("t.litmus", &operators()).choices;
     assert_has(
-        &text,
+        &choices.into_iter().map(|choice| choice.text).collect::<String>(),
         &["flag.fetch_add(1, cuda::memory_order_", "flag.load(cuda::memory_order_acquire) == 0"],
     );
 }
