@@ -6,7 +6,8 @@ use crate::command::{folder_of, run};
 
 fn cost(name: &str, text: &str, arguments: &[&str]) -> Value {
     let arguments = [&["cost", name, "--format", "json", "--beside", "none"], arguments].concat();
-    run(&folder_of(&[(name, text)]), &arguments).json().remove(0)
+    let folder = folder_of(&[(name, text)]);
+    run(&folder, &arguments).json().remove(0)
 }
 
 fn kernel(launch: &str, body: &str) -> String {
@@ -122,7 +123,8 @@ const MODULE: &str = "// litmus: launch k<<<1, 32>>>()\n.version 8.0\n.target sm
 
 #[test]
 fn without_nvcc_a_module_is_estimated_and_says_so() {
-    let result = run(&folder_of(&[("k.ptx", MODULE)]), &["cost", "k.ptx", "--nvcc", "./absent"]);
+    let folder = folder_of(&[("k.ptx", MODULE)]);
+    let result = run(&folder, &["cost", "k.ptx", "--nvcc", "./absent"]);
     assert!(
         result.status == 0 && result.stdout.contains("note: this rests on an estimate"),
         "{result:?}"
