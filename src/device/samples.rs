@@ -1,5 +1,7 @@
 //! Cycle counts from repeated timings.
 
+use crate::machine::Cycles;
+
 /// At least one count, in ascending order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Samples(Vec<u64>);
@@ -21,6 +23,11 @@ impl Samples {
 
     pub fn median(&self) -> f64 {
         self.percentile(50)
+    }
+
+    /// As the timed machine sums its own runs up.
+    pub fn cycles(&self) -> Cycles {
+        Cycles::of(&self.0)
     }
 
     /// The mean without the slowest fiftieth, which refreshes and page walks decide.

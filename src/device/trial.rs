@@ -95,6 +95,8 @@ impl Trial {
 #[derive(Clone, Debug)]
 pub struct Timing {
     pub measured: Samples,
+    /// The measured machine code is the kernel's own. If not, it was compiled with what times it.
+    pub is_kernel_intact: bool,
     /// `None` if there is no machine, or it lacks something that the kernel uses.
     pub predicted: Option<Cycles>,
 }
@@ -102,7 +104,7 @@ pub struct Timing {
 impl Timing {
     /// How far the prediction is above the measurement, as a fraction of it.
     pub fn error(&self) -> Option<f64> {
-        let measured = self.measured.median().max(1.0);
+        let measured = self.measured.cycles().median.max(1) as f64;
         self.predicted.as_ref().map(|predicted| predicted.median as f64 / measured - 1.0)
     }
 }
@@ -153,6 +155,6 @@ impl Card {
                 return Err(crate::program::Error { message, span }.into());
             }
         };
-        Ok(Timing { measured: self.time(program, runnable)?, predicted })
+        Ok(Timing { predicted, ..self.time(program, runnable)? })
     }
 }

@@ -61,8 +61,11 @@ fn sample(
         let slowest = machine.slowest.iter().map(|slowest| slowest.warp).collect();
         samples.push((machine.cycles(), slowest, schedule));
         work += machine.work;
-        // Without L2 every placement takes the same time.
-        if machine.traffic.transactions == 0 && machine.sms.iter().all(|sm| !sm.has_fenced()) {
+        // Without L2 or a race every placement takes the same time.
+        if machine.traffic.transactions == 0
+            && !machine.has_raced
+            && machine.sms.iter().all(|sm| !sm.has_fenced())
+        {
             break;
         }
         let enough =
@@ -118,11 +121,18 @@ fn middle_of(runs: usize) -> RangeInclusive<usize> {
     percentile(runs, 35)..=percentile(runs, 65)
 }
 
+impl Cycles {
+    /// Of at least one run, in ascending order.
+    pub(crate) fn of(runs: &[u64]) -> Cycles {
+        let at = |percent| runs[percentile(runs.len(), percent)];
+        let middle = &runs[middle_of(runs.len())];
+        let (sum, count) = (middle.iter().sum::<u64>(), middle.len() as u64);
+        Cycles { median: (sum + count / 2) / count, p10: at(10), p90: at(90) }
+    }
+}
+
 fn percentiles(samples: &[Sample]) -> Cycles {
-    let at = |percent| samples[percentile(samples.len(), percent)].0;
-    let middle = &samples[middle_of(samples.len())];
-    let (sum, count) = (middle.iter().map(|sample| sample.0).sum::<u64>(), middle.len() as u64);
-    Cycles { median: (sum + count / 2) / count, p10: at(10), p90: at(90) }
+    Cycles::of(&samples.iter().map(|sample| sample.0).collect_vec())
 }
 
 /// The cycles alone. One seed gives every program the same placements.

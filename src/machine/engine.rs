@@ -117,6 +117,9 @@ pub(super) struct Machine<'a> {
     /// Until then a write or a stalled path is still to come.
     pub unsettled_until: Tick,
 
+    /// Whether any time has been [jittered](Machine::jitter).
+    pub has_raced: bool,
+
     /// Steps run, weighted by their lanes.
     pub work: u64,
     next_check: u64,
@@ -171,6 +174,7 @@ impl<'a> Machine<'a> {
             spare: Vec::new(),
             changes: 0,
             unsettled_until: 0,
+            has_raced: false,
             work: 0,
             next_check: 0,
             traffic: Traffic::default(),
@@ -256,6 +260,16 @@ impl<'a> Machine<'a> {
     /// Random bits for one part of the card, unless the schedule asks for the median card.
     pub fn draw(&self, [kind, index]: [u64; 2]) -> Option<u64> {
         self.schedule.placement.map(|placement| mix([placement, kind, index]))
+    }
+
+    /// A step of a race, give or take a sixteenth. One cycle can decide who wins, and the machine is
+    /// not true to the cycle, so its placements try several.
+    pub fn jitter(&mut self, time: Tick) -> Tick {
+        let Some(draw) = self.draw([4, self.work]).filter(|_| self.code.is_assembled) else {
+            return time;
+        };
+        self.has_raced = true;
+        time - time / 16 + draw % (time / 8 + 1)
     }
 
     /// Up to a `share`th of L2's spread, either way.

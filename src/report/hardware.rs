@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
-use crate::device::{Reading, Row, Samples, Timing, Trial};
-use crate::machine::Profile;
+use crate::device::{Reading, Row, Timing, Trial};
+use crate::machine::{Cycles, Profile};
 use crate::program::Program;
 
 /// Rows of outcomes in text; witnesses and forbidden outcomes come first if there are more.
@@ -141,36 +141,29 @@ pub fn trial_json(out: &mut impl Write, subject: Subject, trial: &Trial) -> io::
     writeln!(out, "{line}")
 }
 
-fn spread(samples: &Samples) -> String {
-    format!(
-        "{} cycles (p10 {}, p90 {})",
-        samples.median(),
-        samples.percentile(10),
-        samples.percentile(90)
-    )
+fn spread(&Cycles { median, p10, p90 }: &Cycles) -> String {
+    format!("{median} cycles (p10 {p10}, p90 {p90})")
 }
 
 pub fn timing_text(out: &mut impl Write, subject: Subject, timing: &Timing) -> io::Result<()> {
     writeln!(out, "{}: the slowest thread, from entry to exit", subject.file)?;
-    let (measured, samples) = (spread(&timing.measured), timing.measured.count());
+    let (measured, samples) = (spread(&timing.measured.cycles()), timing.measured.count());
     writeln!(out, "  measured   {measured}, {samples} samples on {}", subject.device)?;
+    if !timing.is_kernel_intact {
+        writeln!(out, "  note: it was compiled with the code that times it, which can change it")?;
+    }
     match (subject.machine, timing.predicted.as_ref().zip(timing.error())) {
-        (Some(profile), Some((cycles, error))) => writeln!(
-            out,
-            "  predicted  {} cycles (p10 {}, p90 {}) for {}: {:+.1}%\n",
-            cycles.median,
-            cycles.p10,
-            cycles.p90,
-            profile.label(),
-            100.0 * error
-        ),
+        (Some(profile), Some((cycles, error))) => {
+            let (cycles, card) = (spread(cycles), profile.label());
+            writeln!(out, "  predicted  {cycles} for {card}: {:+.1}%\n", 100.0 * error)
+        }
         (Some(_), None) => writeln!(out, "  no prediction: `warpfence cost` says why\n"),
         (None, _) => writeln!(out),
     }
 }
 
 pub fn timing_json(out: &mut impl Write, subject: Subject, timing: &Timing) -> io::Result<()> {
-    let [median, p10, p90] = [50, 10, 90].map(|percent| timing.measured.percentile(percent) as u64);
+    let Cycles { median, p10, p90 } = timing.measured.cycles();
     let predicted = timing.predicted.as_ref().zip(subject.machine).map(|(cycles, profile)| {
         json!({"median": cycles.median, "p10": cycles.p10, "p90": cycles.p90, "gpu": profile.label()})
     });
@@ -178,6 +171,7 @@ pub fn timing_json(out: &mut impl Write, subject: Subject, timing: &Timing) -> i
         "file": subject.file,
         "device": subject.device,
         "measured": {"median": median, "p10": p10, "p90": p90, "samples": timing.measured.count()},
+        "kernel_intact": timing.is_kernel_intact,
         "predicted": predicted,
     });
     writeln!(out, "{line}")
