@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::compile::{Meeting, Unit};
 use super::engine::{Machine, mix};
 use super::issue::Issue;
-use super::memory::{LINE_BYTES, Line, Lines, initial_data, sectors};
+use super::memory::{LINE_BYTES, Line, Lines, PAGE_BYTES, initial_data, sectors};
 use super::sm::Passage;
 use super::timing::Tick;
 use super::transaction::{Kind, Piece, Transaction};
@@ -42,39 +42,50 @@ impl Machine<'_> {
         let lines = self.transactions.in_batch(Space::Global).count() as u64 + local_lines;
         let (passes, conflicts) = self.bank_passes();
         let words = issue.step.words_sent();
-        // A load of four words takes two passes, even if all lanes read the same.
-        let passes = passes.max(u64::from(passes > 0 && issue.step.rest.len() == 3) * 2);
+        // Even if all lanes have one address, a pass moves one word for each, or two from shared memory.
+        let width = issue.step.words_moved();
+        let passes = match (passes, kind) {
+            (0, _) => 0,
+            (_, Kind::Store) => passes.max(width.saturating_sub(conflicts)),
+            _ => passes.max((width / 2).saturating_sub(conflicts)),
+        };
+        let line_passes = if lines > 0 { lines.max(width) } else { 0 };
         let collisions = match kind {
             Kind::Atomic(op) if issue.step.meeting == Meeting::InTurn => {
                 let shared = self.transactions.in_batch(Space::Shared);
-                // A compare-and-swap takes two passes for each lane.
-                let each = 1 + u64::from(op == AtomicOp::CompareAndSwap);
-                shared.map(Transaction::collisions).max().map_or(0, |lanes| lanes * each - 1)
+                // A compare-and-swap takes a pass for each of a lane's words.
+                let each = if op == AtomicOp::CompareAndSwap { words } else { 1 };
+                let most = shared.map(Transaction::collisions).max();
+                most.map_or(0, |lanes| (lanes * each).saturating_sub(passes.min(width)))
             }
             Kind::Atomic(AtomicOp::CompareAndSwap) => 1,
             _ => 0,
         };
         let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
         // The pipeline takes a line or a pass a cycle, although one warp's come further apart.
-        let occupancy = lines * if kind.writes() { timing.line_interval } else { timing.issue }
+        let is_one_way = matches!(kind, Kind::Atomic(_)) && issue.step.op.outputs().eq([]);
+        let each = if kind.writes() && !is_one_way { timing.line_interval } else { timing.issue };
+        let occupancy = (lines * each).max(line_passes * timing.issue)
             + (passes + conflicts + collisions) * timing.issue;
         // The constants are for a store of one word.
         let interval = if lines > 0 { timing.global_interval } else { timing.memory_issue };
         let interval =
             (interval + words * timing.operand_word()).saturating_sub(timing.operand_word());
         let interval = interval.max((passes + conflicts + collisions) * timing.bank_conflict);
+        let interval =
+            interval.max(if kind.writes() { 0 } else { line_passes * timing.line_interval });
         let mut passage = self.enqueue(issue, [interval, occupancy]);
         if let Some(election) = self.election_time(issue) {
             passage.start += election;
             self.hold(issue.warp, passage.start, issue.path.next, Cause::Compute);
         }
         if local_lines > 0 {
-            let ready = passage.start + timing.l1 + (local_lines - 1) * timing.issue;
+            let ready = passage.start + timing.l1 + (local_lines - 1) * timing.line_interval;
             self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
         }
         self.traffic.bank_conflicts += conflicts;
         let last_pass = passage.start + passes.saturating_sub(1) * timing.bank_conflict + serial;
-        let mut line_time = passage.start;
+        let mut line_time = passage.start + (line_passes - lines) * timing.line_interval;
         for position in 0..self.transactions.batch.len() {
             let index = self.transactions.batch[position];
             let transaction = &self.transactions.all[index];
@@ -270,7 +281,14 @@ impl Machine<'_> {
         let name = u64::from(start.variable.0) << 32 | u64::from(start.offset);
         let draw = self.draw([2, name]);
         // Placements come in pairs with opposite homes, so that half are near however few there are.
-        let home = self.schedule.placement.map(|placement| mix([placement / 2, name]) ^ placement);
+        let first = self
+            .schedule
+            .placement
+            .map_or(0, |placement| mix([placement / 2]) % 8 * PAGE_BYTES / 8);
+        let address =
+            first + self.layout.addresses[start.variable.index()] + u64::from(start.offset);
+        let page = address / PAGE_BYTES;
+        let home = self.schedule.placement.map(|placement| mix([placement / 2, page]) ^ placement);
         let (distance, in_dram) = (self.distance(draw, 4), self.options.caches == Caches::Dram);
         // On the median card loads find a near copy, and atomics go to the far home.
         let home = home.map_or(1, |home| home as u8 & 1);
@@ -279,6 +297,7 @@ impl Machine<'_> {
             data: initial_data(&self.program.memory, start),
             start,
             home,
+            slice: Lines::slice_of(address),
             is_copied,
             is_polled_at_home: false,
             copied_sectors: if is_copied { u8::MAX } else { 0 },
@@ -349,13 +368,19 @@ impl Machine<'_> {
         let sent = sent.max(turn);
         *port = turn.max(*port);
         let own = if is_atomic { own } else { 0 };
-        sent + timing.remote_shared + own
+        let is_wide = self.layout.clusters[cluster].len() > 2;
+        sent + timing.remote_shared + own + if is_wide { timing.cluster_spread } else { 0 }
     }
 
     fn time_shared(&mut self, issue: &Issue, index: usize, last_pass: Tick, conflicts: bool) {
-        let (transaction, timing) = (&self.transactions.all[index], self.timing);
-        let (own, cause) = match transaction.kind {
-            Kind::Atomic(_) => (timing.shared_atomic, Cause::Atomic),
+        let timing = self.timing;
+        let (own, cause) = match self.transactions.all[index].kind {
+            Kind::Atomic(op) => {
+                let further = issue.step.words_sent().saturating_sub(1) * timing.operand_word();
+                let time = timing.shared_atomic + further;
+                let competes = !matches!(op, AtomicOp::Apply(_));
+                (if competes { self.jitter(time) } else { time }, Cause::Atomic)
+            }
             _ => (timing.shared, Cause::Load),
         };
         let mut ready = self.shared_ready(issue, index, [last_pass, own]);

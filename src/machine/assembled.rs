@@ -63,8 +63,12 @@ impl<'a> Machine<'a> {
             self.sms[warp.sm].fetch(warp.scheduler, path.next, LINES_AHEAD);
         }
         let stall = timing.issue.max(Tick::from(instruction.control.stall) * CYCLE);
-        let matching = if instruction.pipe == Pipe::Mask { timing.shuffle } else { 0 };
-        let next = shadow.unwrap_or(self.now) + stall + matching;
+        let further = match instruction.pipe {
+            Pipe::Mask => timing.shuffle,
+            Pipe::WideMultiply => timing.wide_multiply,
+            _ => 0,
+        };
+        let next = shadow.unwrap_or(self.now) + stall + further;
         let defers = instruction.pipe == Pipe::Faults
             || matches!(step.op, Op::Barrier(_) | Op::Fence { .. } | Op::ClusterWait);
         warp.shadow = (defers || shadow.is_some()).then_some(next);
@@ -107,6 +111,7 @@ impl<'a> Machine<'a> {
             (Steering::None, _) => {}
             (Steering::Once, _) => issue.active &= active.wrapping_neg(),
             (Steering::OnceForEachBank, _) => issue.active = self.first_at_each_bank(&issue),
+            (Steering::ByMask(mask), _) => issue.active = self.keep_agreeing(&issue, chosen, mask),
             (steering, _) => {
                 self.steer(&issue, chosen, steering);
                 self.finish(warp, &path, active, step);
@@ -117,8 +122,8 @@ impl<'a> Machine<'a> {
             _ if active == 0 && step.unit != Unit::Memory => {}
             Op::Warp { mask: MachineInstruction::ACTIVE, .. } => self.do_among_active(&issue),
             Op::Warp { .. } | Op::Barrier(_) | Op::ClusterArrive { .. } | Op::ClusterWait => {
-                let own = self.warps[warp].split(chosen, active);
-                return self.execute(&Issue { path: Path { mask: active, ..path }, ..issue }, own);
+                let (mask, own) = (issue.active, self.warps[warp].split(chosen, issue.active));
+                return self.execute(&Issue { path: Path { mask, ..path }, ..issue }, own);
             }
             _ => {
                 self.execute(&issue, chosen)?;

@@ -210,11 +210,14 @@ impl Machine<'_> {
         if cluster.arrived == 0 || cluster.arrived < cluster.live {
             return;
         }
-        // Each SM counts its further warps one at a time.
-        let further = self.layout.ctas[self.layout.clusters[index].start].warps.len() as u64 - 1;
+        // Each SM counts its further warps one at a time, and then the further blocks.
+        let ctas = &self.layout.clusters[index];
+        let further = (self.layout.ctas[ctas.start].warps.len() + ctas.len().max(2) - 3) as u64;
+        // The constant includes emptying L1, for which only the compiler stage has a step.
+        let apart = if self.code.is_assembled { 0 } else { self.timing.invalidate };
         let time = self.now
             + further * self.timing.barrier_warp
-            + self.timing.cluster_barrier.saturating_sub(self.timing.invalidate);
+            + self.timing.cluster_barrier.saturating_sub(apart);
         (cluster.arrived, cluster.opened) = (0, time);
         for warp in self.layout.warps_of_cluster(index) {
             self.warps[warp].cluster_arrived = 0;
@@ -309,7 +312,7 @@ impl Machine<'_> {
 
     fn finish_warp_op(&mut self, index: usize, &path: &Path, start: Tick, results: &[(u64, bool)]) {
         let (step, timing) = (self.step(&path), self.timing);
-        let Op::Warp { op, destination, predicate, .. } = step.op else { return };
+        let Op::Warp { op, destination, predicate, operands, .. } = step.op else { return };
         let warp = &mut self.warps[index];
         for lane in lanes(path.mask) {
             let (value, holds) = results[lane];
@@ -327,13 +330,18 @@ impl Machine<'_> {
             WarpOp::Vote(_) => start + timing.vote,
             // The sum comes in a uniform register, which machine code moves by itself.
             WarpOp::Reduce(..) if self.code.is_assembled => {
-                start + timing.reduce.saturating_sub(timing.latency[Unit::Add as usize])
+                let rest = timing.shuffle + timing.latency[Unit::Add as usize];
+                pass(2) + timing.reduce.saturating_sub(rest)
             }
             WarpOp::Reduce(..) => start + timing.reduce,
             WarpOp::MatchAny(_) => {
                 let leads = |&lane: &usize| results[lane].0.trailing_zeros() as usize == lane;
                 let values = lanes(path.mask).filter(leads).count() as u64;
                 pass(2 * values) + values.saturating_sub(1) * timing.match_value
+            }
+            // The constant is for a lane that is in a register.
+            WarpOp::Shuffle(_) if operands[1].register().is_none() => {
+                pass(1).saturating_sub(timing.operand_word())
             }
             WarpOp::Shuffle(_) | WarpOp::MatchAll(_) => pass(1),
         } + if step.checks_lanes { timing.branch_not_taken } else { 0 };

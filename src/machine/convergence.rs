@@ -10,7 +10,7 @@ use super::issue::Issue;
 use super::timing::Tick;
 use super::warp::{Path, State, Warp, lanes};
 use super::{Cause, Failure};
-use crate::program::{MachineInstruction, Steering, Warps};
+use crate::program::{MachineInstruction, Operand, Steering, Warps};
 
 /// What `Path::yielded` holds for a path that is ready and not running. The least goes first, and
 /// one that has yielded holds more than any of these.
@@ -82,6 +82,7 @@ impl Machine<'_> {
             _ => (election, Cause::Polling),
         };
         let (next, issued) = (paths[chosen].next, warp.last.time);
+        let delay = if cause == Cause::Polling { self.jitter(delay) } else { delay };
         let until = issued + delay + self.fetch_time(index, next);
         self.hold(index, until, next, cause);
     }
@@ -137,7 +138,7 @@ impl Machine<'_> {
                     warp.last.has_yielded = true;
                     return warp.storage.paths[chosen].yielded = self.work + FREED;
                 }
-                timing.poll + timing.issue
+                self.jitter(timing.poll + timing.issue)
             }
             _ => return,
         };
@@ -166,6 +167,19 @@ impl Machine<'_> {
         timing.divergence
     }
 
+    /// The active lanes that agree with the first on an operand. The others issue the step later.
+    pub(super) fn keep_agreeing(&mut self, issue: &Issue, chosen: usize, operand: Operand) -> u32 {
+        let (first, warp) = (self.first_value(issue, operand), &mut self.warps[issue.warp]);
+        let differs = |&lane: &usize| warp.read(&issue.path, operand, lane) != first;
+        let others = lanes(issue.active).filter(differs).fold(0, |mask, lane| mask | 1 << lane);
+        if others != 0 {
+            let later = warp.split(chosen, others);
+            let later = &mut warp.storage.paths[later];
+            (later.next, later.yielded) = (issue.path.next, LEFT_BEHIND);
+        }
+        issue.active & !others
+    }
+
     pub(super) fn jump(
         &mut self,
         issue: &Issue,
@@ -181,20 +195,12 @@ impl Machine<'_> {
                 all_or_none(self.first_value(issue, mask) as u32 & self.warps[index].live != active)
             }
             Steering::Computed(offset) if active != 0 => {
-                let (warp, first) = (&self.warps[index], self.first_value(issue, offset));
+                let first = self.first_value(issue, offset);
                 target = target.saturating_add(first as u32 / MachineInstruction::BYTES as u32);
                 if self.code.steps.get(target as usize).is_none() {
                     return Err(Failure::Fault(self.site(index, &path)));
                 }
-                // The others come back to the branch.
-                let others = lanes(active).filter(|&lane| warp.read(&path, offset, lane) != first);
-                let others = others.fold(0, |mask, lane| mask | 1 << lane);
-                if others != 0 {
-                    let later = self.warps[index].split(chosen, others);
-                    let later = &mut self.warps[index].storage.paths[later];
-                    (later.next, later.yielded) = (path.next, LEFT_BEHIND);
-                }
-                active & !others
+                self.keep_agreeing(issue, chosen, offset)
             }
             _ => active,
         };

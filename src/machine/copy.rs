@@ -26,13 +26,14 @@ impl Machine<'_> {
         }
         let lines = self.transactions.batch.len() as u64;
         // The copy engine takes a bulk copy off the pipeline.
-        let occupancy = timing.line_interval * if bulk { 1 } else { lines };
+        let occupancy = timing.line_interval.max(if bulk { 0 } else { lines * timing.issue });
         let start = self.enqueue(issue, [timing.global_interval, occupancy]).start;
         let start = start + if bulk { timing.bulk_copy } else { timing.async_copy };
         let mut done = start;
         for position in 0..self.transactions.batch.len() {
             let index = self.transactions.batch[position];
-            let time = start + position as u64 * timing.line_interval;
+            let time =
+                start + position as u64 * if bulk { timing.issue } else { timing.line_interval };
             done = done.max(match self.transactions.all[index].space {
                 Space::Shared => {
                     self.apply_now(issue, index);
@@ -238,7 +239,9 @@ impl Machine<'_> {
 
     pub(super) fn mbarrier(&mut self, issue: &Issue) -> Result<(), Failure> {
         let Issue { warp, ref path, step, active } = *issue;
-        let start = self.enqueue(issue, [0, self.timing.memory_issue]).start;
+        let waits = matches!(step.op, Op::MbarrierWait { .. });
+        let occupancy = if waits { self.timing.memory_issue } else { self.timing.operand_word() };
+        let start = self.enqueue(issue, [0, occupancy]).start;
         let Some((address, _)) = step.op.access() else {
             let Op::CopyArrive { address } = step.op else { return Ok(()) };
             let done = self.warps[warp].copies_until[0].max(start);
@@ -246,7 +249,6 @@ impl Machine<'_> {
             return lanes(active)
                 .try_for_each(|l| self.signal_at(issue, l, address, arrival, done));
         };
-        let waits = matches!(step.op, Op::MbarrierWait { .. });
         for lane in lanes(active) {
             let kind = if waits { Kind::Load } else { Kind::Store };
             let place = self.gather_mbarrier(issue, lane, address, (kind, [0; 2]))?;
@@ -254,7 +256,11 @@ impl Machine<'_> {
             let index = self.transactions.batch[0];
             self.transactions.all[index].pieces[0].operands[0] = new;
             // A wait that slept was in the pipeline already.
-            let own = if path.suspension == Suspension::Roused { 0 } else { self.timing.mbarrier };
+            let own = match path.suspension {
+                Suspension::Roused => 0,
+                _ if waits => self.timing.mbarrier,
+                _ => self.timing.shared_atomic,
+            };
             let ready = self.shared_ready(issue, index, [start, own]);
             self.apply_now(issue, index);
             self.end_batch(issue);

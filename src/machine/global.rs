@@ -15,13 +15,13 @@
 use super::compile::{Meeting, Step, Unit};
 use super::engine::{Event, Machine};
 use super::issue::Issue;
-use super::memory::{ByteMask, CachedLine, Lines, initial_data, sector_mask, sectors};
+use super::memory::{ByteMask, CachedLine, initial_data, sector_mask, sectors};
 use super::schedule::{Nudge, Turn};
 use super::timing::Tick;
 use super::transaction::Kind;
 use super::warp::Path;
 use super::{Caches, Cause, Failure};
-use crate::program::{Access, Order, Scope};
+use crate::program::{Access, AtomicOp, Order, Scope};
 
 impl Machine<'_> {
     /// Serves a transaction from L1 or sends it to L2. It is in the pipeline at `time`, and the
@@ -151,7 +151,9 @@ impl Machine<'_> {
             let interval = |(_, whole)| {
                 if whole { timing.sector_interval } else { timing.partial_sector_interval }
             };
-            sm.port_free = sent + sectors(transaction.bytes).map(interval).sum::<Tick>();
+            let operands =
+                1 + u64::from(transaction.kind == Kind::Atomic(AtomicOp::CompareAndSwap));
+            sm.port_free = sent + operands * sectors(transaction.bytes).map(interval).sum::<Tick>();
         }
         let mut turn = turn.max(line.busy_until);
         // An SM has only so much in flight, so a backlog at L2 reaches its port.
@@ -164,13 +166,13 @@ impl Machine<'_> {
             let is_float = transaction.pieces[0].ty.is_float();
             let pass = sectors(transaction.bytes).count() as u64 * timing.atomic_interval;
             let pass = pass.max(if is_float { timing.float_atomic_interval } else { 0 });
-            let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
+            let slice = self.memory.slices.entry(line.slice).or_default();
             turn = turn.max(*slice);
             *slice = turn + pass + further.max((passes - 1) * pass);
             (line.busy_until, line.last_atomic) = (*slice, Some(*slice));
         } else if line.last_atomic.is_some_and(|last| self.now < last + timing.leg) {
             // No copy serves it, so it takes a turn among the atomics.
-            let slice = self.memory.slices.entry(Lines::slice_of(line.start)).or_default();
+            let slice = self.memory.slices.entry(line.slice).or_default();
             *slice = turn.max(*slice) + timing.busy_load_interval;
             line.busy_until = *slice;
         }

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::compile::Code;
+use super::memory::{LINE_BYTES, PAGE_BYTES};
 use super::timing::Timing;
 use super::{Lack, Profile};
-use crate::program::{Program, Register, Subject, ThreadId};
+use crate::program::{Dialect, Program, Register, Space, Subject, ThreadId};
 
 /// The most bytes of registers and local memory that resident warps may hold.
 const MOST_STATE_BYTES: u64 = 2 << 30;
@@ -54,6 +55,8 @@ pub(super) struct Layout {
     /// The blocks of each cluster.
     pub clusters: Vec<Range<usize>>,
     pub launches: Vec<LaunchSeat>,
+    /// Where each global variable lies. A module's follow each other, and a litmus test's lie apart.
+    pub addresses: Vec<u64>,
     threads: Vec<ThreadId>,
     columns: Vec<Column>,
 }
@@ -119,6 +122,14 @@ impl Layout {
             }
         }
         layout.columns.sort();
+        let is_module = matches!(program.dialect, Dialect::PtxModule | Dialect::CudaSource);
+        let (alignment, mut end) = (if is_module { LINE_BYTES as u64 } else { 2 * PAGE_BYTES }, 0);
+        for variable in program.memory.variables() {
+            layout.addresses.push(end);
+            if variable.space == Space::Global && !variable.constant {
+                end += variable.bytes.next_multiple_of(alignment);
+            }
+        }
         Ok(layout)
     }
 

@@ -9,6 +9,8 @@ use super::timing::{SECTOR_BYTES, Tick};
 use crate::program::{Memory, Place};
 
 pub(super) const LINE_BYTES: usize = 128;
+/// Lines within this many aligned bytes have their home in one group of slices of L2.
+pub(super) const PAGE_BYTES: u64 = 4096;
 pub(super) const SECTORS: usize = LINE_BYTES / SECTOR_BYTES as usize;
 const SECTOR: ByteMask = (1 << SECTOR_BYTES) - 1;
 
@@ -66,8 +68,9 @@ pub(super) fn initial_data(memory: &Memory, start: Place) -> [u8; LINE_BYTES] {
 pub(super) struct Line {
     pub data: [u8; LINE_BYTES],
     pub start: Place,
-    /// The partition of L2 that owns it.
+    /// The partition of L2 that owns it, and the slice there.
     pub home: u8,
+    pub slice: u64,
     /// The other partition has a copy, and the sectors of that which can serve a load.
     pub is_copied: bool,
     pub copied_sectors: u8,
@@ -149,8 +152,8 @@ pub(super) struct Lines {
     pub cached: Vec<CachedLine>,
     /// Shared lines as they were at the last proxy fence, which a bulk copy may still read.
     pub unfenced: FxHashMap<usize, [u8; LINE_BYTES]>,
-    /// Until when each slice of L2 is busy with atomics, by its first line.
-    pub slices: FxHashMap<Place, Tick>,
+    /// Until when each slice of L2 is busy with atomics.
+    pub slices: FxHashMap<u64, Tick>,
     by_start: FxHashMap<Place, u32>,
     by_sm: FxHashMap<(u32, u32), u32>,
 }
@@ -174,8 +177,8 @@ impl Lines {
     }
 
     /// Atomics on 2, 4, 8, 16 and 32 neighbouring lines run 1, 2, 2, 4 and 8 times as fast as on one.
-    pub fn slice_of(start: Place) -> Place {
-        Place { offset: start.offset & !(0b101 * LINE_BYTES as u32), ..start }
+    pub fn slice_of(address: u64) -> u64 {
+        address / LINE_BYTES as u64 & !0b101
     }
 
     #[inline]

@@ -26,6 +26,7 @@ pub(super) struct Timing {
     pub interval: [Tick; Unit::COUNT],
     /// What a predicate takes beyond an ordinary result.
     pub guard: Tick,
+    pub wide_multiply: Tick,
     pub branch_taken: Tick,
     pub branch_not_taken: Tick,
     pub branch_ahead: Tick,
@@ -57,6 +58,7 @@ pub(super) struct Timing {
     pub shared_atomic_lane: Tick,
     pub remote_shared: Tick,
     pub remote_sector: Tick,
+    pub cluster_spread: Tick,
     pub cluster_sector: Tick,
     pub l1: Tick,
     /// One way between an SM and its own partition of L2.
@@ -147,6 +149,7 @@ impl Timing {
             latency,
             interval,
             guard: ticks(Predicate).saturating_sub(ticks(Integer)),
+            wide_multiply: ticks(WideMultiply),
             branch_taken: ticks(BranchTaken),
             branch_not_taken: ticks(BranchNotTaken),
             branch_ahead: ticks(BranchAhead),
@@ -175,6 +178,7 @@ impl Timing {
             shared_atomic_lane: ticks(SharedAtomicLane),
             remote_shared: ticks(RemoteShared),
             remote_sector: ticks(RemoteSector),
+            cluster_spread: ticks(ClusterSpread),
             cluster_sector: ticks(ClusterSector),
             l1: ticks(L1),
             leg: ticks(L2Near) / 2,

@@ -132,6 +132,8 @@ pub enum Steering {
     Call,
     /// The branch goes to the instruction at this many bytes from the kernel's start.
     Computed(Operand),
+    /// `WARPSYNC.EXCLUSIVE`: the lanes of each mask go on by themselves.
+    ByMask(Operand),
     /// The first lane gives a value to all, whatever their guards.
     Spread { from: Operand, to: Register },
     /// The first lane acts for the warp.

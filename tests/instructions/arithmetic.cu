@@ -34,12 +34,14 @@ __global__ void arithmetic(unsigned u, int s, float f, double d, long long w) {
   unsigned __int128 huge = (unsigned __int128)h << 60 | a;
   mix(huge / (y * y | 1)), mix(huge % ((unsigned __int128)b << 40 | 1));
   for (int k = 0; k < u % 7; k++) mix(table[k] * shorts[u + k & 3]);
+  mix(max(0, max(i, j - 3))), mix(__vimax_s32_relu(i, j)), mix(__vimin3_s32_relu(i, j, -s));
   float p = i * 1e-6f, q = __fadd_rn(t, f);
   mixf(__fmul_rn(p, q)), mixf(fmaf(p, -q, f)), mixf(p / q), mixf(sqrtf(q)), mixf(1 / q);
   mixf(fminf(p, q)), mixf(fmaxf(-p, fabsf(q))), mixf(floorf(p)), mixf(ceilf(p)), mixf(rintf(p));
   mixf(truncf(p)), mixf(copysignf(q, p)), mixf(__saturatef(p)), mixf(p < q ? p : f), mixf(a), mixf(x);
   mix((int)p), mix((unsigned)q), mix((long long)p), mix(__float2int_rd(p)), mix(__float2int_rn(p));
   mix(p != q), mix(isnan(p)), mix(!(p >= f)), mixf(p * 0.5f * q), mixf((short)a);
+  mixf(__fsub_rn(p, p > 0.5f));
   double m = i * 0.125, n = __dadd_rn(t, d);
   mixd(__dmul_rn(m, n)), mixd(fma(m, n, -d)), mixd(m / n), mixd(sqrt(n)), mixd(fmin(m, n));
   mixd(floor(m)), mixd(fabs(m)), mixd(p), mixf(m), mixd(x), mixd(a), mix((int)m), mix((long long)n);

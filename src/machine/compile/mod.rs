@@ -186,6 +186,12 @@ impl Step {
         self.instruction.as_ref().is_some_and(|instruction| instruction.is_routine)
     }
 
+    /// The words of memory that an access takes for each lane.
+    pub fn words_moved(&self) -> u64 {
+        let bytes = self.elements().filter_map(Op::access).map(|(_, access)| access.ty.bytes());
+        bytes.sum::<u32>().div_ceil(4).into()
+    }
+
     /// The words that an access sends for each lane, beside its address.
     pub fn words_sent(&self) -> u64 {
         let words = |op: &Op| match *op {

@@ -61,9 +61,15 @@ impl Decoder<'_> {
                     context.collective = Some(mask);
                     self.steer(Steering::None, None);
                 } else {
-                    self.steer(Steering::None, Some(synchronise(mask)));
+                    let steering =
+                        if word.bit(85) { Steering::ByMask(mask) } else { Steering::None };
+                    self.steer(steering, Some(synchronise(mask)));
                 }
-                return Some(if word.form() == 1 { Pipe::Mask } else { Pipe::Control });
+                return Some(if word.form() == 1 && !word.bit(85) {
+                    Pipe::Mask
+                } else {
+                    Pipe::Control
+                });
             }
             0x11b => {
                 context.collective = None;

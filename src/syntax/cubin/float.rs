@@ -17,6 +17,7 @@ impl Decoder<'_> {
     pub fn floating(&mut self, opcode: u64) -> Option<Pipe> {
         let (ty, result, pipe) = match opcode {
             0x008 | 0x009 => (F32, self.choose(opcode == 0x009)?, Pipe::Integer),
+            0x00a => (F32, self.set_float()?, Pipe::Integer),
             0x00b => return self.set_float_predicate(F32).map(|()| Pipe::Integer),
             0x02a => return self.set_float_predicate(F64).map(|()| Pipe::Double),
             0x020 => (F32, self.arithmetic(Mul, F32)?, Pipe::Float),
@@ -102,12 +103,23 @@ impl Decoder<'_> {
         Some(self.terms.on_words(Select, &[from[0], from[1], first]))
     }
 
+    /// `FSET`, which gives 1.0 or 0.
+    fn set_float(&mut self) -> Option<Operand> {
+        let ([holds, _], other) = (self.compare_sources(F32)?, self.predicate(87));
+        let holds = self.combine(holds, other, 74)?;
+        Some(self.terms.on_words(Select, &[number(F32, 1.0), ZERO, holds]))
+    }
+
     /// `FSETP` and `DSETP`.
     fn set_float_predicate(&mut self, ty: Type) -> Option<()> {
+        let results = self.compare_sources(ty)?;
+        self.write_comparison(results)
+    }
+
+    fn compare_sources(&mut self, ty: Type) -> Option<[Operand; 2]> {
         self.word.ignore(80..81);
         let from = [self.float(self.a(), ty)?, self.float(self.any(), ty)?];
-        let results = self.compare_floats(ty, from);
-        self.write_comparison(results)
+        Some(self.compare_floats(ty, from))
     }
 
     /// Whether it holds, and whether it fails. The fourth bit of the comparison accepts a NaN.

@@ -195,7 +195,10 @@ impl Decoder<'_> {
                 [pick(self, [a, b]), c]
             }
         };
-        let extreme = pick(self, from);
+        let mut extreme = pick(self, from);
+        if self.word.bit(76) {
+            extreme = self.terms.apply(Max, ty, &[extreme, ZERO]);
+        }
         Some(if ty.is_signed() { self.terms.low(extreme) } else { extreme })
     }
 
