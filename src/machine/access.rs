@@ -39,42 +39,8 @@ impl Machine<'_> {
         };
         let timing = self.timing;
         let local_lines = self.coalesce(issue, kind)?;
-        let lines = self.transactions.in_batch(Space::Global).count() as u64 + local_lines;
-        let (passes, conflicts) = self.bank_passes();
-        let words = issue.step.words_sent();
-        // Even if all lanes have one address, a pass moves one word for each, or two from shared memory.
-        let width = issue.step.words_moved();
-        let passes = match (passes, kind) {
-            (0, _) => 0,
-            (_, Kind::Store) => passes.max(width.saturating_sub(conflicts)),
-            _ => passes.max((width / 2).saturating_sub(conflicts)),
-        };
-        let line_passes = if lines > 0 { lines.max(width) } else { 0 };
-        let collisions = match kind {
-            Kind::Atomic(op) if issue.step.meeting == Meeting::InTurn => {
-                let shared = self.transactions.in_batch(Space::Shared);
-                // A compare-and-swap takes a pass for each of a lane's words.
-                let each = if op == AtomicOp::CompareAndSwap { words } else { 1 };
-                let most = shared.map(Transaction::collisions).max();
-                most.map_or(0, |lanes| (lanes * each).saturating_sub(passes.min(width)))
-            }
-            Kind::Atomic(AtomicOp::CompareAndSwap) => 1,
-            _ => 0,
-        };
-        let serial = conflicts * timing.bank_conflict + collisions * timing.shared_atomic_lane;
-        // The pipeline takes a line or a pass a cycle, although one warp's come further apart.
-        let is_one_way = matches!(kind, Kind::Atomic(_)) && issue.step.op.outputs().eq([]);
-        let each = if kind.writes() && !is_one_way { timing.line_interval } else { timing.issue };
-        let occupancy = (lines * each).max(line_passes * timing.issue)
-            + (passes + conflicts + collisions) * timing.issue;
-        // The constants are for a store of one word.
-        let interval = if lines > 0 { timing.global_interval } else { timing.memory_issue };
-        let interval =
-            (interval + words * timing.operand_word()).saturating_sub(timing.operand_word());
-        let interval = interval.max((passes + conflicts + collisions) * timing.bank_conflict);
-        let interval =
-            interval.max(if kind.writes() { 0 } else { line_passes * timing.line_interval });
-        let mut passage = self.enqueue(issue, [interval, occupancy]);
+        let passes = self.passes(issue, kind, local_lines);
+        let mut passage = self.enqueue(issue, [passes.interval, passes.occupancy]);
         if let Some(election) = self.election_time(issue) {
             passage.start += election;
             self.hold(issue.warp, passage.start, issue.path.next, Cause::Compute);
@@ -83,9 +49,9 @@ impl Machine<'_> {
             let ready = passage.start + timing.l1 + (local_lines - 1) * timing.line_interval;
             self.warps[issue.warp].deliver(&issue.path, issue.step, ready, Cause::Load);
         }
-        self.traffic.bank_conflicts += conflicts;
-        let last_pass = passage.start + passes.saturating_sub(1) * timing.bank_conflict + serial;
-        let mut line_time = passage.start + (line_passes - lines) * timing.line_interval;
+        self.traffic.bank_conflicts += passes.conflicts;
+        let last_pass = passage.start + passes.last_shared;
+        let mut line_time = passage.start + passes.first_line;
         for position in 0..self.transactions.batch.len() {
             let index = self.transactions.batch[position];
             let transaction = &self.transactions.all[index];
@@ -100,7 +66,7 @@ impl Machine<'_> {
                 self.apply_now(issue, index);
             } else if transaction.space == Space::Shared {
                 self.warps[issue.warp].queued_until = last_pass;
-                self.time_shared(issue, index, last_pass, serial > 0);
+                self.time_shared(issue, index, last_pass, passes.is_serial);
                 self.apply_now(issue, index);
             } else {
                 self.send(issue, index, line_time);
@@ -279,7 +245,6 @@ impl Machine<'_> {
     pub(super) fn line_at(&mut self, place: Place) -> usize {
         let start = Lines::start_of(place);
         let name = u64::from(start.variable.0) << 32 | u64::from(start.offset);
-        let draw = self.draw([2, name]);
         // Placements come in pairs with opposite homes, so that half are near however few there are.
         let first = self
             .schedule
@@ -289,7 +254,8 @@ impl Machine<'_> {
             first + self.layout.addresses[start.variable.index()] + u64::from(start.offset);
         let page = address / PAGE_BYTES;
         let home = self.schedule.placement.map(|placement| mix([placement / 2, page]) ^ placement);
-        let (distance, in_dram) = (self.distance(draw, 4), self.options.caches == Caches::Dram);
+        let (distance, in_dram) =
+            (self.distance([2, name], 4), self.options.caches == Caches::Dram);
         // On the median card loads find a near copy, and atomics go to the far home.
         let home = home.map_or(1, |home| home as u8 & 1);
         let is_copied = !in_dram && home != self.sms[0].partition;
@@ -307,20 +273,6 @@ impl Machine<'_> {
             busy_until: 0,
             last_atomic: None,
         })
-    }
-
-    /// The passes that the batch's shared words need at best, and the further ones that banks add.
-    fn bank_passes(&self) -> (u64, u64) {
-        let shared = self.transactions.in_batch(Space::Shared);
-        match shared.clone().count() {
-            0 => return (0, 0),
-            1 => return (1, 0),
-            _ => {}
-        }
-        let mut banks = [0u64; LINE_BYTES / 4];
-        shared.flat_map(|transaction| lanes(transaction.words())).for_each(|bank| banks[bank] += 1);
-        let best = banks.iter().sum::<u64>().div_ceil(banks.len() as u64);
-        (best, banks.into_iter().max().unwrap_or(0) - best)
     }
 
     /// Puts the step in the queue, which holds its operands until it has read them.

@@ -240,7 +240,7 @@ impl<'a> Machine<'a> {
         for index in 0..self.sms.len() {
             let first = (index - index % cluster) as u64;
             let partition = offset.map_or(0, |offset| (offset + first) / run % 2) as u8;
-            let distance = self.distance(self.draw([1, index as u64]), 8);
+            let distance = self.distance([1, index as u64], 8);
             self.sms[index].reset(partition, distance);
         }
         self.events.clear();
@@ -272,10 +272,13 @@ impl<'a> Machine<'a> {
         time - time / 16 + draw % (time / 8 + 1)
     }
 
-    /// Up to a `share`th of L2's spread, either way.
-    pub fn distance(&self, draw: Option<u64>, share: u64) -> i64 {
+    /// Up to a `share`th of L2's spread, either way, for one part of the card. Placements come in
+    /// pairs with opposite distances, so that those cancel however few there are.
+    pub fn distance(&self, [kind, index]: [u64; 2], share: u64) -> i64 {
+        let Some(placement) = self.schedule.placement else { return 0 };
         let most = self.timing.l2_spread / share;
-        draw.map_or(0, |draw| ((draw >> 8) % (2 * most + 1)) as i64 - most as i64)
+        let distance = (mix([placement / 2, kind, index]) % (2 * most + 1)) as i64 - most as i64;
+        if placement % 2 == 0 { distance } else { -distance }
     }
 
     /// Starts the waiting clusters that there is room for.

@@ -20,6 +20,7 @@ mod global;
 mod issue;
 mod layout;
 mod memory;
+mod passes;
 mod profile;
 mod reach;
 mod result;

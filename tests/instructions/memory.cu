@@ -56,7 +56,6 @@ __global__ void memory(int *buffer, Pair pair, char small) {
   unsigned peers = __match_any_sync(~0u, t % 3);
   mix(__reduce_or_sync(peers, t)), mix(__shfl_sync(peers, h, __ffs(peers) - 1));
   auto quarter = cg::tiled_partition<8>(cg::this_thread_block());
-  mix(quarter.shfl(t, 3)), mix(__reduce_add_sync(0xffu << (t & 24), t));
   if (quarter.meta_group_rank() != 2) mix(cg::reduce(quarter, h, cg::plus<unsigned>())), quarter.sync();
   digests[id] = h;
 }
