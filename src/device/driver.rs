@@ -76,12 +76,8 @@ impl Card {
 
     /// Has the driver compile PTX.
     pub(super) fn compile(&self, ptx: &str) -> Result<Module<'_>, Error> {
-        self.load_module(c_string(ptx)?.as_bytes_with_nul())
-    }
-
-    /// `image` is a whole cubin, or PTX that ends in a NUL.
-    pub(super) fn load_module(&self, image: &[u8]) -> Result<Module<'_>, Error> {
         self.bind()?;
+        let ptx = c_string(ptx)?;
         let mut log = [0u8; 2048];
         let mut options = [
             CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
@@ -89,10 +85,10 @@ impl Card {
         ];
         let mut values = [log.as_mut_ptr().cast(), (log.len() - 1) as *mut c_void];
         let mut handle = null_mut();
-        // SAFETY: the image tells its own end, and the log is as long as its option says.
+        // SAFETY: the text ends in a NUL, and the log is as long as its option says.
         let status = unsafe {
             let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-            sys::cuModuleLoadDataEx(&mut handle, image.as_ptr().cast(), 2, options, values)
+            sys::cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, options, values)
         };
         status.result().map_err(|error| {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
@@ -139,7 +135,7 @@ impl Card {
     }
 }
 
-pub(super) fn c_string(text: &str) -> Result<CString, Error> {
+fn c_string(text: &str) -> Result<CString, Error> {
     CString::new(text).map_err(|_| Error::Driver("the PTX holds a NUL character".into()))
 }
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use calibrate::{Calibration, Reading};
 pub use driver::Card;
-pub use kernel::{instrument, instrument_machine_code};
+pub use kernel::instrument;
 pub use litmus::{Effort, Observations, check_safety, harness};
 pub use samples::Samples;
 pub use trial::{Judges, Row, Timing, Trial};

@@ -95,8 +95,6 @@ impl Trial {
 #[derive(Clone, Debug)]
 pub struct Timing {
     pub measured: Samples,
-    /// The measured machine code is the kernel's own. If not, it was compiled with what times it.
-    pub is_kernel_intact: bool,
     /// `None` if there is no machine, or it lacks something that the kernel uses.
     pub predicted: Option<Cycles>,
 }
@@ -155,6 +153,6 @@ impl Card {
                 return Err(crate::program::Error { message, span }.into());
             }
         };
-        Ok(Timing { predicted, ..self.time(program, runnable)? })
+        Ok(Timing { measured: self.time(program, runnable)?, predicted })
     }
 }

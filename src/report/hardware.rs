@@ -149,9 +149,6 @@ pub fn timing_text(out: &mut impl Write, subject: Subject, timing: &Timing) -> i
     writeln!(out, "{}: the slowest thread, from entry to exit", subject.file)?;
     let (measured, samples) = (spread(&timing.measured.cycles()), timing.measured.count());
     writeln!(out, "  measured   {measured}, {samples} samples on {}", subject.device)?;
-    if !timing.is_kernel_intact {
-        writeln!(out, "  note: it was compiled with the code that times it, which can change it")?;
-    }
     match (subject.machine, timing.predicted.as_ref().zip(timing.error())) {
         (Some(profile), Some((cycles, error))) => {
             let (cycles, card) = (spread(cycles), profile.label());
@@ -171,7 +168,6 @@ pub fn timing_json(out: &mut impl Write, subject: Subject, timing: &Timing) -> i
         "file": subject.file,
         "device": subject.device,
         "measured": {"median": median, "p10": p10, "p90": p90, "samples": timing.measured.count()},
-        "kernel_intact": timing.is_kernel_intact,
         "predicted": predicted,
     });
     writeln!(out, "{line}")

@@ -16,7 +16,6 @@ pub mod ptx;
 
 use std::path::PathBuf;
 
-pub use nvcc::Assembler;
 pub use print::{print, print_formula, print_instruction};
 
 use crate::program::{Error, Launch, Program, SourceFile, VariableId};
@@ -61,8 +60,7 @@ impl Parsed {
     /// Has ptxas assemble a `.cu` or `.ptx` file, so that its cycles are those of its machine code.
     /// If that fails they stay estimates, and [`Program::machine_code`] says why.
     pub fn assemble(&mut self, options: &Options) {
-        if let Some((program, runnable)) = self.optimised.as_mut().zip(self.runnable.as_mut()) {
-            runnable.assembler = Assembler::find(options).ok();
+        if let Some((program, runnable)) = self.optimised.as_mut().zip(self.runnable.as_ref()) {
             program.machine_code = Some(cubin::assemble(program, runnable, options));
         }
     }
@@ -75,8 +73,6 @@ pub struct Runnable {
     pub calls: Vec<KernelCall>,
     /// For each variable, its name in `ptx`; `None` for one that the host must allocate and fill.
     pub symbols: Vec<Option<String>>,
-    /// What [`Parsed::assemble`] found.
-    pub assembler: Option<Assembler>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use object::{Object, ObjectSection, ObjectSymbol, SymbolKind};
 use serde_json::Value;
 use warpfence::device::{self, Observations, Trial};
 use warpfence::machine::{Constant, Profile};
@@ -163,7 +162,7 @@ fn a_kernel_reads_the_clock_on_every_way_out() {
     let emitted = run(&folder, &["run", "--emit-ptx", "90", "k.ptx"]);
     assert_eq!(emitted.stdout.matches("bra $WF_END;").count(), 2, "{emitted:?}");
     assert!(emitted.stdout.contains(".global .align 128 .u32 x;"));
-    assert!(emitted.stdout.contains("mov.u32 %r, %ctaid.x;"));
+    assert!(emitted.stdout.contains("mov.u32 %r, %wf_block;"));
     assert!(!emitted.stdout.contains("fence") && !emitted.stdout.contains(".shared"));
 }
 
@@ -196,40 +195,6 @@ fn ptxas_accepts_what_is_generated() {
         accepted += 1;
     }
     assert!(accepted > 50);
-}
-
-/// The instructions of the one kernel in a cubin.
-fn instructions(cubin: &[u8]) -> Vec<u128> {
-    let file = object::File::parse(cubin).unwrap();
-    let text = file.sections().find(|it| it.name().unwrap().starts_with(".text.")).unwrap();
-    let kernel = file.symbols().find(|it| it.kind() == SymbolKind::Text && it.is_global()).unwrap();
-    assert_eq!(kernel.size(), text.size());
-    text.data().unwrap().as_chunks().0.iter().map(|&word| u128::from_le_bytes(word)).collect()
-}
-
-#[test]
-#[ignore = "needs nvcc"]
-fn timing_a_kernel_changes_only_its_entry_and_its_exits() {
-    let [exit, branch] = [0x94d, 0x947];
-    // ptxas schedules the first two otherwise if it sees a prologue. The last has no barrier.
-    for name in ["async_hamming", "warp_heaps", "global_hash_map"] {
-        let path = format!("{ROOT}/tests/hardware/development/{name}.cu");
-        let text = std::fs::read_to_string(&path).unwrap();
-        let mut parsed = syntax::load(&path, &text, &Default::default()).unwrap();
-        parsed.assemble(&Default::default());
-        let runnable = parsed.runnable.as_ref().unwrap();
-        let assembler = runnable.assembler.as_ref().unwrap();
-        let own = assembler.assemble(&runnable.ptx, &runnable.calls[0].symbol).unwrap();
-        let timed = device::instrument_machine_code(parsed.compiled(), runnable).unwrap();
-        let (own, timed) = (instructions(&own), instructions(&timed));
-        for (at, (&before, &after)) in own.iter().zip(&timed).enumerate() {
-            if at == 0 || before & 0xfff == exit {
-                assert!(after & 0xfff == branch && timed[own.len()..].contains(&before), "{name}");
-            } else {
-                assert_eq!(before, after, "{name}: instruction {at}");
-            }
-        }
-    }
 }
 
 #[test]
@@ -267,6 +232,5 @@ fn gpu_only_a_calibrated_profile_predicts_a_chain_of_loads() {
     let timed =
         run(ROOT, &["run", "tests/hardware/chase_l2.cu", "--gpu", path, "--format", "json"]);
     let median = |of: &str| timed.json()[0][of]["median"].as_f64().unwrap();
-    assert_eq!(timed.json()[0]["kernel_intact"], true);
     assert!((median("predicted") / median("measured") - 1.0).abs() < 0.2, "{timed:?}");
 }

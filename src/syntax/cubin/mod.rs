@@ -46,10 +46,10 @@ pub fn assemble(
     if let Some(found) = instructions.find(|it| matches!(it.op, Op::Unsupported(_))) {
         return Err(Error::at(found.origin.in_user_file(), "an instruction has no model"));
     }
-    let assembler = Assembler::find(options)?;
+    let assembler = Assembler::new(&runnable.ptx, options)?;
     let symbols = runnable.calls.iter().map(|call| &*call.symbol).unique();
     let files: FxHashMap<&str, Vec<u8>> = symbols
-        .map(|symbol| Ok::<_, Error>((symbol, assembler.assemble(&runnable.ptx, symbol)?)))
+        .map(|symbol| Ok::<_, Error>((symbol, assembler.assemble(symbol)?)))
         .try_collect()?;
     let parse = |call: &KernelCall| {
         files.get_key_value(&*call.symbol).and_then(|(symbol, bytes)| Cubin::parse(bytes, symbol))

@@ -176,7 +176,7 @@ pub fn finish(
         cooperative,
     };
     let calls = calls.iter().zip(cooperative?).map(call).collect();
-    let runnable = Runnable { ptx, calls, symbols: linker.symbols(module), assembler: None };
+    let runnable = Runnable { ptx, calls, symbols: linker.symbols(module) };
     optimised.memory = linker.memory;
     Ok(Some((optimised, runnable)))
 }

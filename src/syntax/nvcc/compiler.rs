@@ -88,28 +88,31 @@ impl<'c> Compiler<'c> {
     }
 }
 
-/// nvcc, to pass modules on to ptxas.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A module, ready for nvcc to pass on to ptxas.
 pub struct Assembler {
     nvcc: PathBuf,
+    folder: tempfile::TempDir,
+    architecture: &'static str,
 }
 
 impl Assembler {
-    pub fn find(options: &Options) -> Result<Self, Error> {
+    const INPUT: &'static str = "module.ptx";
+
+    pub fn new(ptx: &str, options: &Options) -> Result<Self, Error> {
         let nvcc =
             find(options).map_err(|_| Error::new("nvcc is not on PATH or under CUDA_PATH"))?;
-        Ok(Assembler { nvcc })
+        let folder = tempfile::tempdir().map_err(no_scratch)?;
+        std::fs::write(folder.path().join(Self::INPUT), ptx).map_err(no_scratch)?;
+        let architecture = if ptx.contains("sm_90a") { "sm_90a" } else { "sm_90" };
+        Ok(Assembler { nvcc, folder, architecture })
     }
 
-    /// The cubin of one kernel of a module, for compute capability 9.0.
-    pub fn assemble(&self, ptx: &str, kernel: &str) -> Result<Vec<u8>, Error> {
-        let folder = tempfile::tempdir().map_err(no_scratch)?;
-        let [input, output] = ["module.ptx", "kernel.cubin"].map(|name| folder.path().join(name));
-        std::fs::write(&input, ptx).map_err(no_scratch)?;
-        let architecture = if ptx.contains("sm_90a") { "sm_90a" } else { "sm_90" };
+    /// The cubin of one kernel.
+    pub fn assemble(&self, kernel: &str) -> Result<Vec<u8>, Error> {
+        let output = self.folder.path().join("kernel.cubin");
         let mut command = Command::new(&self.nvcc);
-        command.args(["-cubin", "-lineinfo", "-w", "-arch", architecture, "-e", kernel, "-o"]);
-        let ran = run(command.arg(&output).arg(input))?;
+        command.args(["-cubin", "-lineinfo", "-w", "-arch", self.architecture, "-e", kernel, "-o"]);
+        let ran = run(command.arg(&output).arg(self.folder.path().join(Self::INPUT)))?;
         if let Err(said) = ran {
             let first = said.lines().next().unwrap_or_default();
             let message = first.split_once(" : ").map_or(first, |parts| parts.1).trim();
