@@ -7,7 +7,7 @@ use warpfence::program::Program;
 use warpfence::syntax;
 
 /// A name, a launch and a kernel's body.
-const KERNELS: [(&str, &str, &str); 4] = [
+const KERNELS: [(&str, &str, &str); 5] = [
     (
         "arithmetic",
         "16, 256",
@@ -24,6 +24,13 @@ const KERNELS: [(&str, &str, &str); 4] = [
         "streaming copy",
         "32, 256",
         "for (int i = id; i < 500000; i += 8192) data[i + 500000] = data[i] + 1;",
+    ),
+    (
+        "sum on a full card",
+        "264, 1024",
+        "int sum = 0; for (int i = id; i < 1000000; i += 270336) sum += data[i];
+        for (int step = 16; step > 0; step >>= 1) sum += __shfl_down_sync(~0u, sum, step);
+        if (t % 32 == 0) atomicAdd(&total, sum);",
     ),
     (
         "ticket lock",

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::compile::{Meeting, Unit};
-use super::engine::{Machine, mix};
+use super::engine::Machine;
 use super::issue::Issue;
-use super::memory::{LINE_BYTES, Line, Lines, PAGE_BYTES, initial_data, sectors};
+use super::memory::{LINE_BYTES, Lines, sectors};
 use super::sm::Passage;
 use super::timing::Tick;
 use super::transaction::{Kind, Piece, Transaction};
 use super::warp::lanes;
-use super::{Caches, Cause, Failure};
+use super::{Cause, Failure};
 use crate::program::{AtomicOp, Memory, Op, Operand, Place, Scope, Space, Type, WARP_SIZE};
 
 impl Machine<'_> {
@@ -128,18 +128,19 @@ impl Machine<'_> {
             // The line of the lane before: its address, how much of it is the variable's, and its transaction.
             let mut last = (0, 0, 0);
             let bytes = u64::from(access.ty.bytes());
+            let warp = &self.warps[index];
+            let first_target = destination.map(|register| warp.index(path, register, 0) as u32);
+            let [base, b, c] =
+                [address.base, operands[0], operands[1]].map(|it| warp.source(path, it));
             for lane in lanes(active) {
-                let warp = &self.warps[index];
-                let address = warp.address(path, address, lane);
+                let values = &self.warps[index].storage.values;
+                let address = base.read(values, lane).wrapping_add_signed(address.offset);
                 let piece = Piece {
                     lane: lane as u8,
                     offset: 0,
                     ty: access.ty,
-                    target: destination.map(|register| warp.index(path, register, lane) as u32),
-                    operands: [
-                        warp.read(path, operands[0], lane),
-                        warp.read(path, operands[1], lane),
-                    ],
+                    target: first_target.map(|first| first + lane as u32),
+                    operands: [b.read(values, lane), c.read(values, lane)],
                 };
                 let offset = address.wrapping_sub(last.0);
                 if offset < last.1 && offset + bytes <= last.1 && offset & (bytes - 1) == 0 {
@@ -239,40 +240,6 @@ impl Machine<'_> {
     pub(super) fn end_batch(&mut self, issue: &Issue) {
         self.transactions.batch.clear();
         self.warps[issue.warp].has_met_others = true;
-    }
-
-    /// The line that holds a place.
-    pub(super) fn line_at(&mut self, place: Place) -> usize {
-        let start = Lines::start_of(place);
-        let name = u64::from(start.variable.0) << 32 | u64::from(start.offset);
-        // Placements come in pairs with opposite homes, so that half are near however few there are.
-        let first = self
-            .schedule
-            .placement
-            .map_or(0, |placement| mix([placement / 2]) % 8 * PAGE_BYTES / 8);
-        let address =
-            first + self.layout.addresses[start.variable.index()] + u64::from(start.offset);
-        let page = address / PAGE_BYTES;
-        let home = self.schedule.placement.map(|placement| mix([placement / 2, page]) ^ placement);
-        let (distance, in_dram) =
-            (self.distance([2, name], 4), self.options.caches == Caches::Dram);
-        // On the median card loads find a near copy, and atomics go to the far home.
-        let home = home.map_or(1, |home| home as u8 & 1);
-        let is_copied = !in_dram && home != self.sms[0].partition;
-        self.memory.line(start, || Line {
-            data: initial_data(&self.program.memory, start),
-            start,
-            home,
-            slice: Lines::slice_of(address),
-            is_copied,
-            is_polled_at_home: false,
-            copied_sectors: if is_copied { u8::MAX } else { 0 },
-            distance,
-            in_dram: if in_dram { u8::MAX } else { 0 },
-            fetched: 0,
-            busy_until: 0,
-            last_atomic: None,
-        })
     }
 
     /// Puts the step in the queue, which holds its operands until it has read them.

@@ -46,13 +46,15 @@ fn apply_to_rows(function: Function, ty: Type, rows: [&Row; 3]) -> Row {
 }
 
 impl Warp {
+    /// A constant's row is made in `spare`.
     #[inline]
-    fn row(&self, path: &Path, operand: Operand) -> Row {
+    fn row<'a>(&'a self, path: &Path, operand: Operand, spare: &'a mut Option<Row>) -> &'a Row {
         match operand {
-            Operand::Constant(value) => [value; WARP_SIZE],
+            Operand::Constant(0) => &[0; WARP_SIZE],
+            Operand::Constant(value) => spare.insert([value; WARP_SIZE]),
             Operand::Register(register) => {
                 let values = &self.storage.values[self.index(path, register, 0)..];
-                values.first_chunk().copied().expect("the warp has all its lanes")
+                values.first_chunk().expect("the warp has all its lanes")
             }
         }
     }
@@ -67,11 +69,13 @@ impl Machine<'_> {
             Op::Compute { destination, function, ty, operands: [a, b, c] }
                 if warp.width == WARP_SIZE && active.count_ones() >= FEWEST_FOR_A_ROW =>
             {
-                let results = apply_to_rows(
-                    function,
-                    ty,
-                    [&warp.row(path, a), &warp.row(path, b), &warp.row(path, c)],
-                );
+                let (mut x, mut y, mut z) = (None, None, None);
+                let rows = [
+                    warp.row(path, a, &mut x),
+                    warp.row(path, b, &mut y),
+                    warp.row(path, c, &mut z),
+                ];
+                let results = apply_to_rows(function, ty, rows);
                 let first = warp.index(path, destination, 0);
                 let values = &mut warp.storage.values[first..][..WARP_SIZE];
                 match active {

@@ -1,6 +1,7 @@
 //! Asynchronous copies, their groups, and mbarriers.
 
-use super::engine::{Event, Machine};
+use super::engine::Machine;
+use super::events::Event;
 use super::issue::Issue;
 use super::memory::{LINE_BYTES, get, put};
 use super::schedule::Nudge;
@@ -170,7 +171,7 @@ impl Machine<'_> {
         time: Tick,
     ) -> Result<(), Failure> {
         self.gather_mbarrier(issue, lane, address, (Kind::Signal(update), operands))?;
-        self.post(time, Event::Serve(self.transactions.batch[0] as u32));
+        self.events.post(time, Event::Serve(self.transactions.batch[0] as u32));
         self.unsettled_until = self.unsettled_until.max(time);
         self.end_batch(issue);
         Ok(())

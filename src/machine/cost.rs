@@ -81,13 +81,18 @@ fn sample(
 /// Runs the most faithful build. Machine code does not tell shared variables apart and takes masks
 /// on trust, so one run of the PTX decides whether the program fails. That run's build also stands
 /// in if the machine code does not end.
-fn sample_best(setup: &Setup) -> Result<(Code, Vec<Sample>), Failure> {
+///
+/// `then` gets the machine that made the samples, whose memory a further run need not claim anew.
+fn sample_best<T>(
+    setup: &Setup,
+    then: impl FnOnce(Machine, Vec<Sample>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
     let build = if setup.optimises() { Build::Optimised } else { Build::AsWritten };
     let estimate = setup.compile(build)?;
     let (mut machine, mut rest) = (Machine::new(setup, &estimate), placements(setup, build));
     let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) else {
         let samples = sample(&mut machine, rest)?;
-        return Ok((estimate, samples));
+        return then(machine, samples);
     };
     let first = sample(&mut machine, rest.next().into_iter())?;
     drop(machine);
@@ -96,10 +101,12 @@ fn sample_best(setup: &Setup) -> Result<(Code, Vec<Sample>), Failure> {
     if let Some(end) = budget.deadline {
         machine.budget = budget.within(end.saturating_duration_since(Instant::now()) / 3);
     }
-    Ok(match sample(&mut machine, placements(setup, Build::Assembled)) {
-        Ok(samples) => (code, samples),
-        Err(_) => (estimate, first),
-    })
+    let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) else {
+        drop(machine);
+        return then(Machine::new(setup, &estimate), first);
+    };
+    machine.budget = budget.clone();
+    then(machine, samples)
 }
 
 fn placements(setup: &Setup, build: Build) -> impl Iterator<Item = Schedule> + use<> {
@@ -137,7 +144,7 @@ fn percentiles(samples: &[Sample]) -> Cycles {
 
 /// The cycles alone. One seed gives every program the same placements.
 pub fn cycles(program: &Program, profile: &Profile, options: &Options) -> Result<Cycles, Failure> {
-    Ok(percentiles(&sample_best(&Setup::new(program, profile, options)?)?.1))
+    sample_best(&Setup::new(program, profile, options)?, |_, samples| Ok(percentiles(&samples)))
 }
 
 /// The cycles and where they go, over placements or under one schedule.
@@ -148,17 +155,17 @@ pub fn cost(
     schedule: Option<&Schedule>,
 ) -> Result<Cost, Failure> {
     let setup = Setup::new(program, profile, options)?;
-    let (code, mut samples) = match schedule {
-        Some(given) => {
-            let code = setup.compile(given.build)?;
-            let samples = sample(&mut Machine::new(&setup, &code), std::iter::once(given.clone()))?;
-            (code, samples)
-        }
-        None => sample_best(&setup)?,
-    };
+    let Some(given) = schedule else { return sample_best(&setup, follow) };
+    let code = setup.compile(given.build)?;
     let mut machine = Machine::new(&setup, &code);
-    let (cycles, runs, replayed) =
-        (percentiles(&samples), samples.len() as u32, schedule.is_some());
+    let samples = sample(&mut machine, std::iter::once(given.clone()))?;
+    Ok(Cost { replayed: true, ..follow(machine, samples)? })
+}
+
+/// Runs the middle samples again, to see where their time goes.
+fn follow(mut machine: Machine, mut samples: Vec<Sample>) -> Result<Cost, Failure> {
+    let (program, code) = (machine.program, machine.code);
+    let (cycles, runs) = (percentiles(&samples), samples.len() as u32);
     // The parts are a mean over the runs that the median is, and the nearest of those comes last.
     let mut middle = samples.drain(middle_of(samples.len())).collect_vec();
     middle.sort_by_key(|sample| Reverse(sample.0.abs_diff(cycles.median)));
@@ -169,7 +176,7 @@ pub fn cost(
         machine.run(&schedule)?;
         recorder = machine.recorder.take().unwrap_or_default();
         for (&(step, cause), &ticks) in &recorder.parts {
-            *parts.entry((span_of(program, &code, step), cause)).or_default() += ticks;
+            *parts.entry((span_of(program, code, step), cause)).or_default() += ticks;
         }
     }
     Ok(Cost {
@@ -180,10 +187,10 @@ pub fn cost(
             .collect(),
         traffic: machine.traffic,
         timeline_truncated: recorder.truncated,
-        timeline: timeline(&setup, &code, recorder),
+        timeline: timeline(&machine, recorder),
         outcome: machine.outcome,
         schedule: machine.schedule,
-        replayed,
+        replayed: false,
         runs,
         of_machine_code: code.is_assembled,
     })
@@ -200,11 +207,12 @@ fn span_of(program: &Program, code: &Code, step: u32) -> Span {
 }
 
 /// Warp by warp, with neighbours of one line and cause joined.
-fn timeline(setup: &Setup, code: &Code, mut recorder: Recorder) -> Vec<Stretch> {
+fn timeline(machine: &Machine, mut recorder: Recorder) -> Vec<Stretch> {
     recorder.stretches.sort_by_key(|stretch| stretch.0);
     let mut timeline: Vec<Stretch> = Vec::new();
     for (warp, step, cause, time) in recorder.stretches {
-        let (warp, span) = (setup.layout.leader(warp), span_of(setup.program, code, step));
+        let (warp, span) =
+            (machine.layout.leader(warp), span_of(machine.program, machine.code, step));
         let (start, cycles) = (in_cycles(time.start), in_cycles(time.end - time.start));
         let key = (warp, span.file, span.line, cause);
         match timeline.last_mut() {

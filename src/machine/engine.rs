@@ -1,13 +1,13 @@
 //! One run: launches, blocks that start as SMs have room, and the events that move time on.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 
 use super::barrier::{Cluster, Cta};
 use super::compile::{Code, Step};
 use super::cost::Recorder;
+use super::events::{Event, Events};
 use super::layout::Layout;
 use super::memory::Lines;
 use super::schedule::{Build, Nudge};
@@ -59,15 +59,6 @@ impl<'a> Setup<'a> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Event {
-    Wake(u32),
-    /// L2 serves this transaction.
-    Serve(u32),
-    /// A fence of this SM ends and empties its L1.
-    Invalidate(u32),
-}
-
 /// The slowest warp of a launch.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Slowest {
@@ -89,8 +80,8 @@ pub(super) struct Machine<'a> {
     pub recorder: Option<Recorder>,
 
     pub now: Tick,
-    /// Events of one time happen in the order that they were posted.
-    events: BinaryHeap<Reverse<(Tick, u64, Event)>>,
+    pub events: Events,
+    /// Counts transactions.
     pub tickets: u64,
     pub warps: Vec<Warp>,
     pub ctas: Vec<Cta>,
@@ -117,7 +108,7 @@ pub(super) struct Machine<'a> {
     /// Until then a write or a stalled path is still to come.
     pub unsettled_until: Tick,
 
-    /// Whether any time has been [jittered](Machine::jitter).
+    /// Whether any time has been jittered.
     pub has_raced: bool,
 
     /// Steps run, weighted by their lanes.
@@ -155,7 +146,7 @@ impl<'a> Machine<'a> {
             trace: None,
             recorder: None,
             now: 0,
-            events: BinaryHeap::new(),
+            events: Events::default(),
             tickets: 0,
             warps: filled(layout.warps.len()),
             ctas: filled(layout.ctas.len()),
@@ -194,7 +185,7 @@ impl<'a> Machine<'a> {
             self.free_places
                 .extend((0..sms).cycle().take(launch.ctas.min(sms * launch.ctas_per_sm)));
             self.dispatch();
-            while let Some(Reverse((time, _, event))) = self.events.pop() {
+            while let Some((time, event)) = self.events.pop() {
                 self.now = time;
                 match event {
                     Event::Wake(warp) if self.warps[warp as usize].alarm == Some(time) => {
@@ -229,20 +220,7 @@ impl<'a> Machine<'a> {
         for warp in self.warps.iter_mut().filter(|warp| warp.storage.slots.capacity() > 0) {
             self.spare.push(std::mem::take(warp).storage);
         }
-        // Blocks go to the partitions in alternating runs, and a cluster stays in one.
-        let run = (2 * self.timing.blocks_together).saturating_sub(1).max(1);
-        let cluster = self.layout.clusters.first().map_or(1, |ctas| ctas.len().max(1));
-        // Multiples of the golden ratio spread even a few placements evenly over a run, from its middle.
-        let spread = |placement: u64| {
-            ((placement.wrapping_mul(0x9e37_79b9).wrapping_add(1 << 31) & 0xffff_ffff) * run) >> 32
-        };
-        let offset = schedule.placement.map(spread);
-        for index in 0..self.sms.len() {
-            let first = (index - index % cluster) as u64;
-            let partition = offset.map_or(0, |offset| (offset + first) / run % 2) as u8;
-            let distance = self.distance([1, index as u64], 8);
-            self.sms[index].reset(partition, distance);
-        }
+        self.place_sms();
         self.events.clear();
         self.memory.clear();
         self.transactions.clear();
@@ -255,30 +233,6 @@ impl<'a> Machine<'a> {
         (self.now, self.tickets, self.l2_free, self.dram_free) = (0, 0, 0, 0);
         (self.live_warps, self.changes, self.unsettled_until) = (0, 0, 0);
         (self.work, self.next_check, self.traffic) = (0, 0, Traffic::default());
-    }
-
-    /// Random bits for one part of the card, unless the schedule asks for the median card.
-    pub fn draw(&self, [kind, index]: [u64; 2]) -> Option<u64> {
-        self.schedule.placement.map(|placement| mix([placement, kind, index]))
-    }
-
-    /// A step of a race, give or take a sixteenth. One cycle can decide who wins, and the machine is
-    /// not true to the cycle, so its placements try several.
-    pub fn jitter(&mut self, time: Tick) -> Tick {
-        let Some(draw) = self.draw([4, self.work]).filter(|_| self.code.is_assembled) else {
-            return time;
-        };
-        self.has_raced = true;
-        time - time / 16 + draw % (time / 8 + 1)
-    }
-
-    /// Up to a `share`th of L2's spread, either way, for one part of the card. Placements come in
-    /// pairs with opposite distances, so that those cancel however few there are.
-    pub fn distance(&self, [kind, index]: [u64; 2], share: u64) -> i64 {
-        let Some(placement) = self.schedule.placement else { return 0 };
-        let most = self.timing.l2_spread / share;
-        let distance = (mix([placement / 2, kind, index]) % (2 * most + 1)) as i64 - most as i64;
-        if placement % 2 == 0 { distance } else { -distance }
     }
 
     /// Starts the waiting clusters that there is room for.
@@ -386,23 +340,17 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    pub fn post(&mut self, time: Tick, event: Event) {
-        self.tickets += 1;
-        self.events.push(Reverse((time, self.tickets, event)));
-    }
-
-    #[inline]
     pub fn wake(&mut self, warp: usize, time: Tick) {
         if self.warps[warp].alarm.is_none_or(|alarm| time < alarm) {
             self.warps[warp].alarm = Some(time);
-            self.post(time, Event::Wake(warp as u32));
+            self.events.post(time, Event::Wake(warp as u32));
         }
     }
 
     /// Moves on to `time` if nothing happens before it, and otherwise has the warp woken then.
     #[inline]
     pub fn reach_time(&mut self, warp: usize, time: Tick) -> bool {
-        let direct = time <= self.now || self.events.peek().is_none_or(|next| time < next.0.0);
+        let direct = time <= self.now || self.events.next_time().is_none_or(|next| time < next);
         if direct {
             self.now = self.now.max(time);
         } else {

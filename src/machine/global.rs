@@ -13,7 +13,8 @@
 //!    times at which they all end are then a Fence-SC order.
 
 use super::compile::{Meeting, Step, Unit};
-use super::engine::{Event, Machine};
+use super::engine::Machine;
+use super::events::Event;
 use super::issue::Issue;
 use super::memory::{ByteMask, CachedLine, initial_data, sector_mask, sectors};
 use super::schedule::{Nudge, Turn};
@@ -90,7 +91,7 @@ impl Machine<'_> {
             self.unsettled_until = self.unsettled_until.max(served);
         }
         self.note(issue, index, served, false);
-        self.post(served, Event::Serve(index as u32));
+        self.events.post(served, Event::Serve(index as u32));
         served
     }
 
@@ -327,7 +328,7 @@ impl Machine<'_> {
                     sm.sc_fences_until = sm.sc_fences_until.max(end + 1);
                 }
                 if order.acquires() {
-                    self.post(end, Event::Invalidate(index as u32));
+                    self.events.post(end, Event::Invalidate(index as u32));
                 }
                 self.hold(warp, drained, step, Cause::Drain);
                 self.hold(warp, returned, step, Cause::Fence);

@@ -182,11 +182,14 @@ impl Lines {
     }
 
     #[inline]
-    pub fn line(&mut self, start: Place, new: impl FnOnce() -> Line) -> usize {
-        *self.by_start.entry(start).or_insert_with(|| {
-            self.lines.push(new());
-            self.lines.len() as u32 - 1
-        }) as usize
+    pub fn find(&self, start: Place) -> Option<usize> {
+        self.by_start.get(&start).map(|&line| line as usize)
+    }
+
+    pub fn add(&mut self, line: Line) -> usize {
+        self.by_start.insert(line.start, self.lines.len() as u32);
+        self.lines.push(line);
+        self.lines.len() - 1
     }
 
     /// An index into `cached`.
@@ -207,10 +210,8 @@ impl Lines {
     pub fn value(&self, memory: &Memory, place: Place, bytes: u32) -> u64 {
         let byte = |index: u32| {
             let place = Place { offset: place.offset + index, ..place };
-            match self.by_start.get(&Lines::start_of(place)) {
-                Some(&line) => {
-                    self.lines[line as usize].data[place.offset as usize % LINE_BYTES].into()
-                }
+            match self.find(Lines::start_of(place)) {
+                Some(line) => self.lines[line].data[place.offset as usize % LINE_BYTES].into(),
                 None => memory.variable(place.variable).initial_value(place.offset, 1),
             }
         };

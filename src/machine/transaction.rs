@@ -18,7 +18,7 @@ pub(super) struct Piece {
 
 impl Piece {
     /// The value that it reads, if any, and whether it changed `data`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(
         &self,
         kind: Kind,
@@ -91,7 +91,7 @@ pub(super) struct Transaction {
 /// What a transaction saw and did.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Effect {
-    /// A hash of the values that it read.
+    /// A hash of the values that it read, if it is traced.
     pub digest: u64,
     pub changed: bool,
 }
@@ -105,10 +105,26 @@ impl Transaction {
 
     /// Reads and writes `data` lane by lane.
     pub fn apply(&self, data: &mut [u8; LINE_BYTES], registers: &mut [u64]) -> Effect {
+        // The usual kinds get a loop each, in which the compiler knows them.
+        match self.kind {
+            Kind::CachedLoad | Kind::Load => self.apply_as(Kind::Load, data, registers),
+            Kind::Store => self.apply_as(Kind::Store, data, registers),
+            kind => self.apply_as(kind, data, registers),
+        }
+    }
+
+    #[inline(always)]
+    fn apply_as(&self, kind: Kind, data: &mut [u8; LINE_BYTES], registers: &mut [u64]) -> Effect {
         let mut effect = Effect::default();
         for piece in &self.pieces {
-            let (old, changed) = piece.apply(self.kind, data, piece.offset.into(), registers);
-            effect.digest = mix([effect.digest ^ old]);
+            let at = piece.offset.into();
+            let (old, changed) = match piece.ty {
+                Type::U32 => Piece { ty: Type::U32, ..*piece }.apply(kind, data, at, registers),
+                _ => piece.apply(kind, data, at, registers),
+            };
+            if self.traced.is_some() {
+                effect.digest = mix([effect.digest ^ old]);
+            }
             effect.changed |= changed;
         }
         effect
