@@ -1,6 +1,7 @@
 //! `warpfence cost`.
 
 use std::io::Write;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
 
 use clap::ValueHint;
@@ -48,7 +49,7 @@ pub fn run(args: &Args, console: &mut Console) -> Result<Status, Failure> {
         return Err(Failure::new("`--timeline` is for one file at a time"));
     }
     inputs.iter().try_for_each(|input| input.protect_from(args.timeline.as_deref()))?;
-    let work = |input: &Input, _| cost_of(input, args, &profiles);
+    let work = |input: &Input, workers| cost_of(input, args, &profiles, workers);
     batch::each(&inputs, &args.shared, console, work, |console, input, result| {
         let (name, paint, json) = (&input.name, console.paint, args.format == Format::Json);
         let (program, columns) = match result {
@@ -90,6 +91,7 @@ fn cost_of<'a>(
     input: &Input,
     args: &Args,
     profiles: &'a [Profile],
+    workers: usize,
 ) -> Result<(Program, Vec<Column<'a>>), Failure> {
     let program = if args.shared.no_compiler {
         input.parse(&args.shared)?
@@ -99,13 +101,20 @@ fn cost_of<'a>(
     };
     let options = args.shared.check_options(None, 1).machine(&program);
     let options = machine::Options { caches: args.caches, ..options };
-    let mut columns = Vec::new();
-    for profile in profiles {
-        match machine::cost(&program, profile, &options, args.schedule.as_ref()) {
-            Err(failure) if columns.is_empty() => return Err(refusal(&program, profile, &failure)),
-            cost => columns.push(Column { profile, cost }),
+    let column = |profile| Column {
+        profile,
+        cost: machine::cost(&program, profile, &options, args.schedule.as_ref()),
+    };
+    let columns = std::thread::scope(|scope| {
+        let beside = profiles.get(1);
+        let started = beside.filter(|_| workers > 1).map(|it| scope.spawn(move || column(it)));
+        let first = column(&profiles[0]);
+        if let Err(failure) = &first.cost {
+            return Err(refusal(&program, first.profile, failure));
         }
-    }
+        let ended = started.map(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        Ok([first].into_iter().chain(ended.or_else(|| beside.map(column))).collect())
+    })?;
     Ok((program, columns))
 }
 
