@@ -43,3 +43,16 @@ impl Samples {
         (peak(below), peak(above))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kernels_median_does_not_leap_when_half_its_runs_are_slow() {
+        let median = |slow: usize| {
+            Samples::new([vec![300; 101 - slow], vec![610; slow]].concat()).cycles().median
+        };
+        assert_eq!([10, 50, 51, 90].map(median), [300, 450, 460, 610]);
+    }
+}

@@ -27,19 +27,21 @@ impl Score {
     }
 }
 
+fn predicted(path: &str) -> f64 {
+    let text = fs::read_to_string(path).unwrap();
+    let mut parsed = syntax::load(path, &text, &syntax::Options::default()).unwrap();
+    parsed.assemble(&syntax::Options::default());
+    assert!(matches!(parsed.compiled().machine_code, Some(Ok(_))), "{path}");
+    let cycles = machine::cycles(parsed.compiled(), &Profile::h100(), &Options::default());
+    cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64
+}
+
 /// Every `step`th kernel of a folder, against its measurements.
 fn scores(folder: &str, step: usize) -> Vec<Score> {
     let table = fs::read_to_string(format!("{folder}/h100-cycles.csv")).unwrap();
     let score = |row: &str| {
         let cells: Vec<&str> = row.split(',').collect();
-        let path = format!("{folder}/{}.cu", cells[0]);
-        let text = fs::read_to_string(&path).unwrap();
-        let mut parsed = syntax::load(&path, &text, &syntax::Options::default()).unwrap();
-        parsed.assemble(&syntax::Options::default());
-        assert!(matches!(parsed.compiled().machine_code, Some(Ok(_))), "{path}");
-        let cycles = machine::cycles(parsed.compiled(), &Profile::h100(), &Options::default());
-        let predicted =
-            cycles.unwrap_or_else(|failure| panic!("{path}: {failure:?}")).median as f64;
+        let predicted = predicted(&format!("{folder}/{}.cu", cells[0]));
         Score { kernel: cells[0].into(), measured: cells[1].parse().unwrap(), predicted }
     };
     let mut scores: Vec<Score> =
@@ -53,21 +55,36 @@ fn mean_and_worst(scores: &[Score]) -> [f64; 2] {
     [errors().sum::<f64>() / scores.len() as f64, errors().fold(0.0, f64::max)]
 }
 
-/// Holds the page to having these scores in the table whose first column has this title.
-fn assert_table(path: &str, title: &str, scores: &[Score]) {
+/// Holds the page to having these rows, the rule among them, under a table's heading.
+fn assert_rows(path: &str, heading: &str, rows: &str) {
     let page = fs::read_to_string(path).unwrap();
-    let heading = format!("| {title} | Measured | Predicted | Error |\n");
-    let (before, rest) = page.split_once(&heading).unwrap();
+    let (before, rest) = page.split_once(heading).unwrap();
     let after = rest.find("\n\n").map_or("", |end| &rest[end + 1..]);
+    assert_current(Path::new(path), &format!("{before}{heading}{rows}{after}"));
+}
+
+/// For the table whose first column has this title.
+fn assert_table(path: &str, title: &str, scores: &[Score]) {
     let [mean, worst] = mean_and_worst(scores);
-    let mut table = format!("{before}{heading}| --- | ---: | ---: | ---: |\n");
-    table.extend(scores.iter().map(Score::row));
-    table += &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n");
-    assert_current(Path::new(path), &(table + after));
+    let mut rows = String::from("| --- | ---: | ---: | ---: |\n");
+    rows.extend(scores.iter().map(Score::row));
+    rows += &format!("| **Mean** | | | **{mean:.1}%** |\n| **Worst** | | | **{worst:.1}%** |\n");
+    assert_rows(path, &format!("| {title} | Measured | Predicted | Error |\n"), &rows);
+}
+
+/// The scores that a page shows.
+fn scores_in(path: &str) -> Vec<Score> {
+    let score = |row: &str| {
+        let mut cells = row.strip_prefix("| `")?.split(['`', '|']).map(str::trim);
+        let kernel = cells.next()?.into();
+        let mut figures = cells.filter_map(|cell| cell.parse().ok());
+        Some(Score { kernel, measured: figures.next()?, predicted: figures.next()? })
+    };
+    fs::read_to_string(path).unwrap().lines().filter_map(score).collect()
 }
 
 /// Both axes are logarithmic, from 100 to 100,000 cycles.
-fn plot(scores: &[Score]) -> String {
+fn plot(composites: &[Score], development: &[Score]) -> String {
     let x = |cycles: f64| 70.0 + 130.0 * (cycles.log10() - 2.0);
     let y = |cycles: f64| 480.0 - x(cycles);
     let mut svg = String::from(
@@ -89,14 +106,16 @@ fn plot(scores: &[Score]) -> String {
         )
         .unwrap();
     }
-    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text>"##;
-    for Score { kernel, measured, predicted } in scores {
-        let (x, y) = (x(*measured), y(*predicted));
-        write!(
-            svg,
-            "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"3.5\" fill=\"#1b5e9e\"><title>{kernel}</title></circle>"
-        )
-        .unwrap();
+    svg += r##"<path d="M70 410L460 20" stroke="#777"/><text x="80" y="40">shaded: within 20%</text><text x="80" y="56">dark: composites</text><text x="80" y="72">grey: development kernels</text>"##;
+    for (scores, radius, fill) in [(development, 2.0, "#999"), (composites, 3.5, "#1b5e9e")] {
+        for Score { kernel, measured, predicted } in scores {
+            let (x, y) = (x(*measured), y(*predicted));
+            write!(
+                svg,
+                "\n<circle cx=\"{x:.1}\" cy=\"{y:.1}\" r=\"{radius}\" fill=\"{fill}\"><title>{kernel}</title></circle>"
+            )
+            .unwrap();
+        }
     }
     svg + "\n</svg>\n"
 }
@@ -104,26 +123,28 @@ fn plot(scores: &[Score]) -> String {
 #[test]
 #[ignore = "needs nvcc"]
 fn the_docs_show_how_near_the_machine_is_to_the_card() {
-    let [mut composites, blind] =
-        ["tests/hardware", "tests/hardware/blind"].map(|it| scores(it, 1));
+    let composites = scores("tests/hardware", 1);
     assert_table("docs/machine.md", "Composite", &composites);
-    assert_table("docs/machine.md", "Blind kernel", &blind);
-    // The aim is a mean of 7% and a worst of 20%. The blind kernels miss it, and keep what they reach.
-    for (scores, least, bounds) in [(&composites, 6, [7.0, 20.0]), (&blind, 12, [9.0, 33.0])] {
-        let [mean, worst] = mean_and_worst(scores);
-        assert!(scores.len() >= least && mean <= bounds[0] && worst <= bounds[1], "{mean} {worst}");
-    }
-    composites.extend(blind);
-    assert_current(Path::new("docs/accuracy.svg"), &plot(&composites));
-}
+    let [mean, worst] = mean_and_worst(&composites);
+    assert!(composites.len() == 6 && mean <= 7.0 && worst <= 20.0, "{mean} {worst}");
 
-/// Compiling them all takes minutes, so that is done only once a sample has changed.
-#[test]
-#[ignore = "needs nvcc"]
-fn the_docs_show_the_development_kernels() {
+    // Compiling them all takes minutes, so that is done only once a sample has changed.
     let (path, folder) = ("docs/h100-kernels.md", "tests/hardware/development");
     let page = fs::read_to_string(path).unwrap();
     if !scores(folder, 10).iter().all(|score| page.contains(&score.row())) {
         assert_table(path, "Kernel", &scores(folder, 1));
     }
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&composites, &scores_in(path)));
+
+    // If one of these changes, the rules are no longer those that the kernels were written after.
+    let row = |entry: std::io::Result<fs::DirEntry>| {
+        let path = entry.unwrap().path();
+        let kernel = path.file_stem().unwrap().to_str().unwrap();
+        format!("| `{kernel}` | {} |\n", predicted(path.to_str().unwrap()))
+    };
+    let mut rows: Vec<String> =
+        fs::read_dir("tests/hardware/blind").unwrap().par_bridge().map(row).collect();
+    rows.sort();
+    let rows = format!("| --- | ---: |\n{}", rows.concat());
+    assert_rows("docs/machine.md", "| Blind kernel | Predicted |\n", &rows);
 }

@@ -95,6 +95,50 @@ fn constants_start_cold_and_are_read_one_address_at_a_time() {
     assert!((150.0..190.0).contains(&(spread - known)), "{known} {spread}");
 }
 
+#[track_caller]
+fn assert_link(card: f64, launch: &str, link: &str) {
+    let chain = |links| {
+        let body = format!("unsigned x = t + zero; {} out[t] = x;", link.repeat(links));
+        cycles(launch, &body)
+    };
+    let each = (chain(48) - chain(16)) / 32.0;
+    assert!((each / card - 1.0).abs() < 0.05, "{link}: {each} against {card}");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_link_of_a_chain_takes_what_it_does_on_the_card() {
+    assert_link(9.0, "1, 32", "x = __umulhi(x, x);");
+    assert_link(24.0, "1, 32", "x = __shfl_xor_sync(~0u, x, 1);");
+    assert_link(26.0, "1, 32", "x = __shfl_sync(~0u, x, x);");
+    assert_link(28.0, "1, 32", "x = atomicExch((unsigned *)s + t % 16, x);");
+}
+
+/// On the card atomics on 4 KiB are all near or all far, and those on more always wait for a far one.
+#[test]
+#[ignore = "needs nvcc"]
+fn the_lines_of_a_page_have_one_home() {
+    let spread = |stride: u32| {
+        let text = format!(
+            "// litmus: launch k<<<1, 32>>>(int[65536])\n__global__ void k(int *words) {{
+            for (int i = 0, x = 1; i < 8; i++) x = atomicExch(words + threadIdx.x * {stride}, x); }}"
+        );
+        let cycles = &cost("k.cu", &text, &[])["cycles"];
+        cycles["p10"].as_f64().unwrap() / cycles["p90"].as_f64().unwrap()
+    };
+    let [page, pages] = [8, 2048].map(spread);
+    assert!(page < 0.7 && pages > 0.9, "{page} {pages}");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_race_within_a_block_is_run_with_several_timings() {
+    let runs = |body| cost("k.cu", &kernel("1, 128", body), &[])["runs"].as_u64().unwrap();
+    let lock = "s[0] = 0; __syncthreads(); if (t % 32) return;
+        while (atomicExch((int *)s, 1)) {} s[1] = t; s[0] = 0;";
+    assert_eq!([runs("s[t] = t;"), runs(lock)], [1, 41]);
+}
+
 #[test]
 #[ignore = "needs nvcc"]
 fn a_lock_within_a_warp_is_taken_by_each_lane() {
