@@ -178,7 +178,7 @@ impl Lines {
 
     /// Atomics on 2, 4, 8, 16 and 32 neighbouring lines run 1, 2, 2, 4 and 8 times as fast as on one.
     pub fn slice_of(address: u64) -> u64 {
-        address / LINE_BYTES as u64 & !0b101
+        (address / LINE_BYTES as u64) & !0b101
     }
 
     #[inline]
