@@ -12,7 +12,7 @@ use super::{Console, Failure, Input, Shared, Status};
 /// How often finished output is flushed and the progress bar moves.
 const TICK: Duration = Duration::from_millis(100);
 /// As much as a main thread has, so that `--jobs` cannot decide whether a deep input fits.
-const STACK_BYTES: usize = 8 << 20;
+pub const STACK_BYTES: usize = 8 << 20;
 
 /// Calls `work` on each input, with the number of workers that it may use itself, and `emit` on
 /// each result in input order. One job starts no thread. Ctrl-C leaves the rest unstarted.

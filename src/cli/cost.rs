@@ -107,7 +107,10 @@ fn cost_of<'a>(
     };
     let columns = std::thread::scope(|scope| {
         let beside = profiles.get(1);
-        let started = beside.filter(|_| workers > 1).map(|it| scope.spawn(move || column(it)));
+        let started = beside.filter(|_| workers > 1).and_then(|it| {
+            let worker = std::thread::Builder::new().stack_size(batch::STACK_BYTES);
+            worker.spawn_scoped(scope, move || column(it)).ok()
+        });
         let first = column(&profiles[0]);
         if let Err(failure) = &first.cost {
             return Err(refusal(&program, first.profile, failure));

@@ -128,19 +128,18 @@ impl Machine<'_> {
             // The line of the lane before: its address, how much of it is the variable's, and its transaction.
             let mut last = (0, 0, 0);
             let bytes = u64::from(access.ty.bytes());
-            let warp = &self.warps[index];
-            let first_target = destination.map(|register| warp.index(path, register, 0) as u32);
-            let [base, b, c] =
-                [address.base, operands[0], operands[1]].map(|it| warp.source(path, it));
             for lane in lanes(active) {
-                let values = &self.warps[index].storage.values;
-                let address = base.read(values, lane).wrapping_add_signed(address.offset);
+                let warp = &self.warps[index];
+                let address = warp.address(path, address, lane);
                 let piece = Piece {
                     lane: lane as u8,
                     offset: 0,
                     ty: access.ty,
-                    target: first_target.map(|first| first + lane as u32),
-                    operands: [b.read(values, lane), c.read(values, lane)],
+                    target: destination.map(|register| warp.index(path, register, lane) as u32),
+                    operands: [
+                        warp.read(path, operands[0], lane),
+                        warp.read(path, operands[1], lane),
+                    ],
                 };
                 let offset = address.wrapping_sub(last.0);
                 if offset < last.1 && offset + bytes <= last.1 && offset & (bytes - 1) == 0 {

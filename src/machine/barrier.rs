@@ -210,9 +210,10 @@ impl Machine<'_> {
         if cluster.arrived == 0 || cluster.arrived < cluster.live {
             return;
         }
-        // Each SM counts its further warps one at a time, and then the further blocks.
+        // The constant is for two blocks of one warp. Further ones are counted one at a time.
         let ctas = &self.layout.clusters[index];
-        let further = (self.layout.ctas[ctas.start].warps.len() + ctas.len().max(2) - 3) as u64;
+        let warps = self.layout.ctas[ctas.start].warps.len();
+        let further = (warps - 1 + ctas.len().saturating_sub(2)) as u64;
         // The constant includes emptying L1, for which only the compiler stage has a step.
         let apart = if self.code.is_assembled { 0 } else { self.timing.invalidate };
         let time = self.now

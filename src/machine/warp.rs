@@ -128,24 +128,6 @@ impl Storage {
     }
 }
 
-/// Where all of a warp's lanes find an operand.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Source {
-    /// In `Storage::values`, from this index on.
-    Row(usize),
-    Constant(u64),
-}
-
-impl Source {
-    #[inline]
-    pub fn read(self, values: &[u64], lane: usize) -> u64 {
-        match self {
-            Source::Row(first) => values[first + lane],
-            Source::Constant(value) => value,
-        }
-    }
-}
-
 /// Asynchronous copies that some lanes committed together.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct CopyGroup {
@@ -212,16 +194,11 @@ impl Warp {
     }
 
     #[inline]
-    pub fn source(&self, path: &Path, operand: Operand) -> Source {
-        match operand {
-            Operand::Register(register) => Source::Row(self.index(path, register, 0)),
-            Operand::Constant(value) => Source::Constant(value),
-        }
-    }
-
-    #[inline]
     pub fn read(&self, path: &Path, operand: Operand, lane: usize) -> u64 {
-        self.source(path, operand).read(&self.storage.values, lane)
+        match operand {
+            Operand::Register(register) => self.storage.values[self.index(path, register, lane)],
+            Operand::Constant(value) => value,
+        }
     }
 
     #[inline]
@@ -258,9 +235,7 @@ impl Warp {
             path.mask,
             |mask, (guard, wanted)| {
                 let values = self.storage.values[self.index(path, guard, 0)..][..self.width].iter();
-                let holding = values
-                    .enumerate()
-                    .fold(0, |all, (lane, &value)| all | u32::from(value != 0) << lane);
+                let holding = values.rev().fold(0, |all, &value| all << 1 | u32::from(value != 0));
                 mask & if wanted { holding } else { !holding }
             },
         )

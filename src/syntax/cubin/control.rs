@@ -60,16 +60,13 @@ impl Decoder<'_> {
                     self.distance();
                     context.collective = Some(mask);
                     self.steer(Steering::None, None);
+                } else if word.bit(85) {
+                    self.steer(Steering::ByMask(mask), Some(synchronise(mask)));
+                    return Some(Pipe::Control);
                 } else {
-                    let steering =
-                        if word.bit(85) { Steering::ByMask(mask) } else { Steering::None };
-                    self.steer(steering, Some(synchronise(mask)));
+                    self.steer(Steering::None, Some(synchronise(mask)));
                 }
-                return Some(if word.form() == 1 && !word.bit(85) {
-                    Pipe::Mask
-                } else {
-                    Pipe::Control
-                });
+                return Some(if word.form() == 1 { Pipe::Mask } else { Pipe::Control });
             }
             0x11b => {
                 context.collective = None;
