@@ -134,7 +134,11 @@ fn the_docs_show_how_near_the_machine_is_to_the_card() {
     if !scores(folder, 10).iter().all(|score| page.contains(&score.row())) {
         assert_table(path, "Kernel", &scores(folder, 1));
     }
-    assert_current(Path::new("docs/accuracy.svg"), &plot(&composites, &scores_in(path)));
+    let development = scores_in(path);
+    // The worst is a kernel that the timing prologue slows down on the card.
+    let [mean, worst] = mean_and_worst(&development);
+    assert!(mean <= 7.0 && worst <= 33.0, "{mean} {worst}");
+    assert_current(Path::new("docs/accuracy.svg"), &plot(&composites, &development));
 
     // If one of these changes, the rules are no longer those that the kernels were written after.
     let row = |entry: std::io::Result<fs::DirEntry>| {
@@ -144,6 +148,7 @@ fn the_docs_show_how_near_the_machine_is_to_the_card() {
     };
     let mut rows: Vec<String> =
         fs::read_dir("tests/hardware/blind").unwrap().par_bridge().map(row).collect();
+    assert!(rows.len() >= 12);
     rows.sort();
     let rows = format!("| --- | ---: |\n{}", rows.concat());
     assert_rows("docs/machine.md", "| Blind kernel | Predicted |\n", &rows);

@@ -96,10 +96,10 @@ fn constants_start_cold_and_are_read_one_address_at_a_time() {
 }
 
 #[track_caller]
-fn assert_link(card: f64, launch: &str, link: &str) {
+fn assert_link(card: f64, link: &str) {
     let chain = |links| {
         let body = format!("unsigned x = t + zero; {} out[t] = x;", link.repeat(links));
-        cycles(launch, &body)
+        cycles("1, 32", &body)
     };
     let each = (chain(48) - chain(16)) / 32.0;
     assert!((each / card - 1.0).abs() < 0.05, "{link}: {each} against {card}");
@@ -108,10 +108,11 @@ fn assert_link(card: f64, launch: &str, link: &str) {
 #[test]
 #[ignore = "needs nvcc"]
 fn a_link_of_a_chain_takes_what_it_does_on_the_card() {
-    assert_link(9.0, "1, 32", "x = __umulhi(x, x);");
-    assert_link(24.0, "1, 32", "x = __shfl_xor_sync(~0u, x, 1);");
-    assert_link(26.0, "1, 32", "x = __shfl_sync(~0u, x, x);");
-    assert_link(28.0, "1, 32", "x = atomicExch((unsigned *)s + t % 16, x);");
+    assert_link(9.0, "x = __umulhi(x, x);");
+    assert_link(24.0, "x = __shfl_xor_sync(~0u, x, 1);");
+    assert_link(26.0, "x = __shfl_sync(~0u, x, x);");
+    // The card takes 26, and 2 for each further lane at a word.
+    assert_link(28.0, "x = atomicExch((unsigned *)s + t % 16, x);");
 }
 
 /// On the card atomics on 4 KiB are all near or all far, and those on more always wait for a far one.
