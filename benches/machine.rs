@@ -1,4 +1,4 @@
-//! How fast the timed machine is: `cargo bench --bench machine`.
+//! How fast the timed machine is: `cargo bench --bench machine [PART OF A NAME]`.
 
 use std::time::Instant;
 
@@ -41,7 +41,8 @@ const KERNELS: [(&str, &str, &str); 5] = [
 ];
 
 fn main() {
-    for (name, launch, body) in KERNELS {
+    let wanted = std::env::args().skip(1).find(|word| !word.starts_with('-')).unwrap_or_default();
+    for (name, launch, body) in KERNELS.into_iter().filter(|it| it.0.contains(&wanted)) {
         let text = |global: &str| {
             format!(
                 "{global} int data[1000000]; {global} int total; {global} volatile int turn;

@@ -1,6 +1,7 @@
 //! Loads, stores and atomics as they issue: coalescing, local memory and shared memory.
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
 use super::compile::{Meeting, Unit};
 use super::engine::Machine;
@@ -85,11 +86,11 @@ impl Machine<'_> {
             .pieces
             .iter()
             .unique_by(|piece| piece.lane)
-            .map(|piece| piece.offset)
+            .flat_map(Piece::offsets)
             .unique();
         let each = first.map(|offset| {
             sm.read_constant(
-                Place { offset: start.offset + u32::from(offset), ..start },
+                Place { offset: start.offset + offset as u32, ..start },
                 self.now,
                 timing,
             )
@@ -126,38 +127,46 @@ impl Machine<'_> {
             };
             let Some((address, access)) = op.access() else { continue };
             // The line of the lane before: its address, how much of it is the variable's, and its transaction.
-            let mut last = (0, 0, 0);
+            let (mut last, mut rest) = ((0, 0, 0), active);
             let bytes = u64::from(access.ty.bytes());
-            for lane in lanes(active) {
+            while let Some(lane) = lanes(rest).next() {
                 let warp = &self.warps[index];
-                let address = warp.address(path, address, lane);
-                let piece = Piece {
-                    lane: lane as u8,
-                    offset: 0,
-                    ty: access.ty,
+                let own = warp.address(path, address, lane);
+                let mut piece = Piece {
                     target: destination.map(|register| warp.index(path, register, lane) as u32),
-                    operands: [
-                        warp.read(path, operands[0], lane),
-                        warp.read(path, operands[1], lane),
-                    ],
+                    ..Piece::new(lane, access.ty, operands.map(|it| warp.read(path, it, lane)))
                 };
-                let offset = address.wrapping_sub(last.0);
-                if offset < last.1 && offset + bytes <= last.1 && offset & (bytes - 1) == 0 {
-                    self.transactions.all[last.2].add(Piece { offset: offset as u8, ..piece });
-                } else if Memory::space_of(address) == Space::Local {
-                    self.access_local(issue, kind, piece, address - Memory::LOCAL_BASE)?;
-                    if !local_words.contains(&(address / 4)) {
-                        local_words.push(address / 4);
+                rest &= rest - 1;
+                if Memory::space_of(own) == Space::Local {
+                    self.access_local(issue, kind, piece, own - Memory::LOCAL_BASE)?;
+                    if !local_words.contains(&(own / 4)) {
+                        local_words.push(own / 4);
                     }
-                } else {
-                    let place = self.resolve(issue, lane, address, access.ty.bytes())?;
+                    continue;
+                }
+                let offset = own.wrapping_sub(last.0);
+                if offset >= last.1 || offset + bytes > last.1 || offset & (bytes - 1) != 0 {
+                    let place = self.resolve(issue, lane, own, access.ty.bytes())?;
                     let start = Lines::start_of(place);
                     let room = self.program.memory.variable(place.variable).bytes
                         - u64::from(start.offset);
-                    let line = address - u64::from(place.offset - start.offset);
-                    last =
-                        (line, room.min(LINE_BYTES as u64), self.gather(issue, kind, place, piece));
+                    let line = own - u64::from(place.offset - start.offset);
+                    last = (line, room.min(LINE_BYTES as u64), self.batched(issue, kind, start));
                 }
+                piece.offset = (own - last.0) as u8;
+                let (warp, transaction) = (&self.warps[index], &mut self.transactions.all[last.2]);
+                if !matches!(kind, Kind::Atomic(_)) {
+                    let followers =
+                        lane + 1..lane + 1 + (rest >> lane >> 1).trailing_ones() as usize;
+                    let away =
+                        followers.map(|it| warp.address(path, address, it).wrapping_sub(own));
+                    piece.take_along(away, last.1);
+                    rest &= !piece.mask();
+                }
+                if kind == Kind::Store {
+                    transaction.fill(piece, |lane| warp.read(path, operands[0], lane));
+                }
+                transaction.add(piece);
             }
         }
         Ok(local_words.len() as u64)
@@ -197,22 +206,24 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// Adds a piece to the batch's transaction for its line, and gives that.
+    /// Adds one lane's piece to the batch.
     #[inline]
-    pub(super) fn gather(
-        &mut self,
-        issue: &Issue,
-        kind: Kind,
-        place: Place,
-        piece: Piece,
-    ) -> usize {
+    pub(super) fn gather(&mut self, issue: &Issue, kind: Kind, place: Place, piece: Piece) {
         let start = Lines::start_of(place);
+        let piece = Piece { offset: (place.offset - start.offset) as u8, ..piece };
+        let index = self.batched(issue, kind, start);
+        self.transactions.all[index].add(piece);
+        if !kind.reads() {
+            self.transactions.all[index].fill(piece, |_| piece.operands[0]);
+        }
+    }
+
+    /// The batch's transaction for a line.
+    #[inline]
+    fn batched(&mut self, issue: &Issue, kind: Kind, start: Place) -> usize {
         let transactions = &self.transactions;
         let found = transactions.batch.iter().rev().find(|&&i| transactions.all[i].start == start);
-        let index = found.copied().unwrap_or_else(|| self.open(issue, kind, start));
-        self.transactions.all[index]
-            .add(Piece { offset: (place.offset - start.offset) as u8, ..piece });
-        index
+        found.copied().unwrap_or_else(|| self.open(issue, kind, start))
     }
 
     fn open(&mut self, issue: &Issue, kind: Kind, start: Place) -> usize {
@@ -228,7 +239,8 @@ impl Machine<'_> {
             line,
             cached: 0,
             bytes: 0,
-            pieces: Vec::new(),
+            pieces: SmallVec::new(),
+            stored: [0; LINE_BYTES],
             ticket: self.tickets,
             answers: !issue.step.op.outputs().eq([]),
             crosses: false,

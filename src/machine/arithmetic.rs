@@ -61,6 +61,21 @@ impl Warp {
 }
 
 impl Machine<'_> {
+    /// Does the arithmetic that follows in a warp of one path, as far as it needs no load that is
+    /// under way. The registers are in the host's cache now, and will not be when those steps issue.
+    pub(super) fn compute_ahead(&mut self, index: usize) {
+        let &[mut path] = &self.warps[index].storage.paths[..] else { return };
+        while let step = self.step(&path)
+            && let Some(ops) = step.arithmetic()
+            && !self.warps[index].awaits_load(&path, step)
+        {
+            let active = self.warps[index].active(&path, step);
+            ops.iter().for_each(|op| self.compute(index, &path, active, op));
+            self.warps[index].computed_ahead += 1;
+            path.next += 1;
+        }
+    }
+
     /// Does an op that only writes a register, for the `active` lanes.
     #[inline]
     pub(super) fn compute(&mut self, index: usize, path: &Path, active: u32, op: &Op) {

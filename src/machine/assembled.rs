@@ -38,12 +38,10 @@ impl<'a> Machine<'a> {
                     continue;
                 }
             }
-            self.spend(index, &path)?;
+            let issue = self.issue(index, chosen)?;
             self.traffic.instructions += 1;
-            let warp = &mut self.warps[index];
-            let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
-            warp.storage.paths[chosen].next += 1;
-            warp.last = Issued { time: self.now, lanes: path.mask, has_yielded: false };
+            self.warps[index].last =
+                Issued { time: self.now, lanes: path.mask, has_yielded: false };
             self.stall(&issue, instruction, shadow);
             self.perform(issue, chosen, instruction)?;
         }
@@ -143,7 +141,9 @@ impl<'a> Machine<'a> {
 
     #[inline]
     fn compute_all(&mut self, warp: usize, path: &Path, lanes: u32, ops: &[Op]) {
-        ops.iter().for_each(|op| self.compute(warp, path, lanes, op));
+        if lanes != 0 {
+            ops.iter().for_each(|op| self.compute(warp, path, lanes, op));
+        }
     }
 
     /// For an instruction without effects, whose latency ptxas may leave to a scoreboard.

@@ -74,7 +74,7 @@ impl Machine<'_> {
             let whole = at + 4 <= if at < copied { copied } else { bytes } && at % 4 == 0;
             let ty = if whole { Type::U32 } else { Type::U8 };
             let to = Place { offset: to.offset + at, ..to };
-            let piece = Piece { lane: lane as u8, offset: 0, ty, target: None, operands: [0; 2] };
+            let piece = Piece::new(lane, ty, [0; 2]);
             let source = (at < copied)
                 .then(|| self.resolve(issue, lane, from.wrapping_add(at.into()), ty.bytes()));
             match source.transpose()? {
@@ -157,8 +157,7 @@ impl Machine<'_> {
     ) -> Result<Place, Failure> {
         let address = self.warps[issue.warp].address(&issue.path, address, lane);
         let place = self.resolve(issue, lane, address, Type::U64.bytes())?;
-        let piece = Piece { lane: lane as u8, offset: 0, ty: Type::U64, target: None, operands };
-        self.gather(issue, kind, place, piece);
+        self.gather(issue, kind, place, Piece::new(lane, Type::U64, operands));
         Ok(place)
     }
 
@@ -255,7 +254,8 @@ impl Machine<'_> {
             let place = self.gather_mbarrier(issue, lane, address, (kind, [0; 2]))?;
             let (result, new) = self.operate(issue, lane, place)?;
             let index = self.transactions.batch[0];
-            self.transactions.all[index].pieces[0].operands[0] = new;
+            let transaction = &mut self.transactions.all[index];
+            transaction.fill(transaction.pieces[0], |_| new);
             // A wait that slept was in the pipeline already.
             let own = match path.suspension {
                 Suspension::Roused => 0,

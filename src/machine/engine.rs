@@ -187,6 +187,7 @@ impl<'a> Machine<'a> {
             self.dispatch();
             while let Some((time, event)) = self.events.pop() {
                 self.now = time;
+                self.prefetch();
                 match event {
                     Event::Wake(warp) if self.warps[warp as usize].alarm == Some(time) => {
                         self.advance(warp as usize)?;

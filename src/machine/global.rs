@@ -274,7 +274,7 @@ impl Machine<'_> {
         let step = self.step(&path);
         let ready = ready + self.broadcast_time(step);
         let pieces = self.transactions.all[index].pieces.iter();
-        self.finish(warp, &path, pieces.fold(0, |lanes, piece| lanes | 1 << piece.lane), step);
+        self.finish(warp, &path, pieces.fold(0, |lanes, piece| lanes | piece.mask()), step);
         let state = &mut self.warps[warp];
         state.deliver(&path, step, ready, if kind.writes() { Cause::Atomic } else { Cause::Load });
         step.outputs.iter().for_each(|&output| state.slot(&path, output).pending -= 1);

@@ -53,10 +53,7 @@ impl<'a> Machine<'a> {
                     continue;
                 }
             }
-            self.spend(index, &path)?;
-            let warp = &mut self.warps[index];
-            let issue = Issue { warp: index, path, step, active: warp.active(&path, step) };
-            warp.storage.paths[chosen].next += 1;
+            let issue = self.issue(index, chosen)?;
             if step.unit == Unit::Free {
                 self.compute(index, &path, issue.active, &step.op);
                 for &output in &step.outputs {
@@ -73,6 +70,22 @@ impl<'a> Machine<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Moves a path past its next step. No lane is active in one that was computed ahead.
+    #[inline]
+    pub(super) fn issue(&mut self, index: usize, chosen: usize) -> Result<Issue<'a>, Failure> {
+        let path = self.warps[index].storage.paths[chosen];
+        self.spend(index, &path)?;
+        let step = self.step(&path);
+        if self.warps[index].computed_ahead == 0 {
+            self.compute_ahead(index);
+        }
+        let warp = &mut self.warps[index];
+        let active = if warp.computed_ahead > 0 { 0 } else { warp.active(&path, step) };
+        warp.computed_ahead = warp.computed_ahead.saturating_sub(1);
+        warp.storage.paths[chosen].next += 1;
+        Ok(Issue { warp: index, path, step, active })
     }
 
     /// When the step's registers allow it to issue and what it waits for, if that is known yet.

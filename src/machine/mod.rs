@@ -23,6 +23,7 @@ mod layout;
 mod memory;
 mod passes;
 mod placement;
+mod prefetch;
 mod profile;
 mod reach;
 mod result;

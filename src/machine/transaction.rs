@@ -1,23 +1,67 @@
 //! The part of a warp's access that falls in one line, and what it does to the line's bytes.
 
+use smallvec::SmallVec;
+
 use super::engine::mix;
 use super::memory::{ByteMask, LINE_BYTES, byte_mask, get, put};
 use crate::program::{AtomicOp, MbarrierUpdate, Place, Space, Type};
 
-/// One lane's part of a transaction.
+/// One lane's part of a transaction, or that of a run of lanes in a load or a store.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Piece {
     pub lane: u8,
     pub offset: u8,
+    /// How many neighbouring lanes it is for, and the bytes from one's offset to the next's.
+    pub lanes: u8,
+    pub stride: u8,
     pub ty: Type,
-    /// Where in the warp's registers the value that it reads goes.
+    /// Where in the warp's registers the values that it reads go.
     pub target: Option<u32>,
-    /// What to write, or for a copy the line and the offset that it goes to.
+    /// An atomic's operands, or for a copy the line and the offset that it goes to.
     pub operands: [u64; 2],
 }
 
 impl Piece {
-    /// The value that it reads, if any, and whether it changed `data`.
+    pub fn new(lane: usize, ty: Type, operands: [u64; 2]) -> Self {
+        Piece { lane: lane as u8, offset: 0, lanes: 1, stride: 0, ty, target: None, operands }
+    }
+
+    /// Takes in the next lanes while they step evenly through the first `room` bytes of the line.
+    /// `distances` are from its own address to theirs.
+    #[inline]
+    pub fn take_along(&mut self, distances: impl Iterator<Item = u64>, room: u64) {
+        let (mut distances, bytes) = (distances.peekable(), u64::from(self.ty.bytes()));
+        let furthest = room - bytes - u64::from(self.offset);
+        let Some(&stride) = distances.peek().filter(|&&it| it <= furthest && it & (bytes - 1) == 0)
+        else {
+            return;
+        };
+        let is_in_step =
+            |&(distance, nth): &(u64, u64)| distance == nth * stride && distance <= furthest;
+        self.lanes += distances.zip(1..).take_while(is_in_step).count() as u8;
+        self.stride = stride as u8;
+    }
+
+    pub fn mask(&self) -> u32 {
+        u32::MAX >> (u32::BITS - u32::from(self.lanes)) << self.lane
+    }
+
+    #[inline]
+    pub fn offsets(&self) -> impl Iterator<Item = usize> + use<> {
+        let [first, stride] = [self.offset, self.stride].map(usize::from);
+        (0..self.lanes.into()).map(move |nth| first + nth * stride)
+    }
+
+    #[inline]
+    fn bytes(&self) -> ByteMask {
+        let (each, stride) = (self.ty.bytes() as usize, usize::from(self.stride));
+        if stride <= each {
+            return byte_mask(self.offset.into(), each + stride * usize::from(self.lanes - 1));
+        }
+        self.offsets().fold(0, |all, offset| all | byte_mask(offset, each))
+    }
+
+    /// For one lane: the value that it reads, if any, and whether it changed `data`.
     #[inline(always)]
     pub fn apply(
         &self,
@@ -29,7 +73,7 @@ impl Piece {
         let bytes = self.ty.bytes() as usize;
         let old = if kind.reads() { self.ty.extend(get(data, at, bytes)) } else { 0 };
         let new = match kind {
-            Kind::Store | Kind::CopyOut => Some(self.operands[0]),
+            Kind::Store => Some(self.operands[0]),
             Kind::Atomic(op) => op.apply(self.ty, old, self.operands),
             _ => None,
         };
@@ -77,7 +121,9 @@ pub(super) struct Transaction {
     pub line: usize,
     pub cached: usize,
     pub bytes: ByteMask,
-    pub pieces: Vec<Piece>,
+    /// A store keeps only its first, and has its values in `stored`.
+    pub pieces: SmallVec<[Piece; 1]>,
+    pub stored: [u8; LINE_BYTES],
     /// Its place in the order of issue.
     pub ticket: u64,
     /// The warp waits for its answer.
@@ -99,42 +145,70 @@ pub(super) struct Effect {
 impl Transaction {
     #[inline]
     pub fn add(&mut self, piece: Piece) {
-        self.bytes |= byte_mask(piece.offset.into(), piece.ty.bytes() as usize);
-        self.pieces.push(piece);
+        self.bytes |= piece.bytes();
+        if self.kind.reads() || self.pieces.is_empty() {
+            self.pieces.push(piece);
+        }
+    }
+
+    /// Has a store write these values, one for each lane of the piece.
+    #[inline]
+    pub fn fill(&mut self, piece: Piece, value: impl Fn(usize) -> u64) {
+        let bytes = piece.ty.bytes() as usize;
+        for (offset, lane) in piece.offsets().zip(piece.lane.into()..) {
+            put(&mut self.stored, offset, bytes, value(lane));
+        }
     }
 
     /// Reads and writes `data` lane by lane.
     pub fn apply(&self, data: &mut [u8; LINE_BYTES], registers: &mut [u64]) -> Effect {
-        // The usual kinds get a loop each, in which the compiler knows them.
+        // Loads get a loop of their own, in which the compiler knows the kind.
         match self.kind {
+            Kind::Store | Kind::CopyOut => Effect { digest: 0, changed: self.store(data) },
             Kind::CachedLoad | Kind::Load => self.apply_as(Kind::Load, data, registers),
-            Kind::Store => self.apply_as(Kind::Store, data, registers),
             kind => self.apply_as(kind, data, registers),
         }
+    }
+
+    fn store(&self, data: &mut [u8; LINE_BYTES]) -> bool {
+        let (mut rest, mut changed) = (self.bytes, false);
+        while rest != 0 {
+            let first = rest.trailing_zeros() as usize;
+            let range = first..first + (rest >> first).trailing_ones() as usize;
+            rest &= !byte_mask(first, range.len());
+            changed |= data[range.clone()] != self.stored[range.clone()];
+            data[range.clone()].copy_from_slice(&self.stored[range]);
+        }
+        changed
     }
 
     #[inline(always)]
     fn apply_as(&self, kind: Kind, data: &mut [u8; LINE_BYTES], registers: &mut [u64]) -> Effect {
         let mut effect = Effect::default();
         for piece in &self.pieces {
-            let at = piece.offset.into();
-            let (old, changed) = match piece.ty {
-                Type::U32 => Piece { ty: Type::U32, ..*piece }.apply(kind, data, at, registers),
-                _ => piece.apply(kind, data, at, registers),
-            };
-            if self.traced.is_some() {
-                effect.digest = mix([effect.digest ^ old]);
+            for (at, nth) in piece.offsets().zip(0..) {
+                let one = Piece { target: piece.target.map(|first| first + nth), ..*piece };
+                let (old, changed) = match piece.ty {
+                    Type::U32 => Piece { ty: Type::U32, ..one }.apply(kind, data, at, registers),
+                    _ => one.apply(kind, data, at, registers),
+                };
+                if self.traced.is_some() {
+                    effect.digest = mix([effect.digest ^ old]);
+                }
+                effect.changed |= changed;
             }
-            effect.changed |= changed;
         }
         effect
     }
 
     /// One bit for each 32-bit word that it touches, which in shared memory is a bank.
     pub fn words(&self) -> u32 {
-        let words =
-            |piece: &Piece| (if piece.ty.bytes() > 4 { 3 } else { 1 }) << (piece.offset / 4);
-        self.pieces.iter().fold(0, |all, piece| all | words(piece))
+        let [mut rest, mut words] = [self.bytes, 0];
+        while rest != 0 {
+            let word = rest.trailing_zeros() / 4;
+            (rest, words) = (rest & !(0xf << (4 * word)), words | 1 << word);
+        }
+        words as u32
     }
 
     /// The most lanes that meet on one word.

@@ -181,6 +181,8 @@ pub(super) struct Warp {
     /// While it waits at a barrier or a fence, its arithmetic goes on: this is how far that is.
     pub shadow: Option<Tick>,
     pub last: Issued,
+    /// Its next steps whose values are in the registers already.
+    pub computed_ahead: u32,
     /// The step of its latest call from a source line.
     pub caller: u32,
     /// Its time up to here has been put down to some cause.
@@ -224,6 +226,20 @@ impl Warp {
             let slot = self.slot(path, register);
             *slot = Slot { ready: slot.ready.max(ready), writer: path.next, cause, ..*slot };
         }
+    }
+
+    /// Whether a load that has not been served may write a register of the step.
+    #[inline]
+    pub fn awaits_load(&self, path: &Path, step: &Step) -> bool {
+        let is_pending = |at: usize| self.storage.slots[path.base as usize + at].pending > 0;
+        self.pending_reads > 0
+            && match &step.instruction {
+                Some(instruction) => lanes(instruction.control.awaits.into()).any(is_pending),
+                None => step
+                    .reads()
+                    .chain(step.outputs.iter().copied())
+                    .any(|it| is_pending(it.0 as usize)),
+            }
     }
 
     /// The lanes of the path that its step's guard lets through.

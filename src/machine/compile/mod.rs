@@ -23,8 +23,8 @@ mod vector;
 use super::timing::Timing;
 use super::{Failure, Mechanism};
 use crate::program::{
-    AtomicOp, BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Program, Register,
-    Site, Space, Special, ThreadId, Type, WarpOp,
+    AtomicOp, BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Pipe, Program,
+    Register, Site, Space, Special, Steering, ThreadId, Type, WarpOp,
 };
 use facts::Facts;
 
@@ -180,6 +180,22 @@ impl Step {
 
     pub fn elements(&self) -> impl Iterator<Item = &Op> {
         std::iter::once(&self.op).chain(&self.rest)
+    }
+
+    /// All that it does to values, if that is arithmetic whose results do not depend on time.
+    #[inline]
+    pub fn arithmetic(&self) -> Option<&[Op]> {
+        let ops = match self.instruction.as_deref() {
+            None => std::slice::from_ref(&self.op),
+            Some(MachineInstruction { pipe: Pipe::Memory | Pipe::Faults, .. }) => return None,
+            Some(it) if it.effects.is_empty() && it.steering == Steering::None => &it.before,
+            Some(_) => return None,
+        };
+        let is_timeless = |op: &Op| match op {
+            Op::Special { special, .. } => *special != Special::Clock,
+            _ => matches!(op, Op::Compute { .. }),
+        };
+        Some(ops).filter(|ops| ops.iter().all(is_timeless))
     }
 
     pub fn is_routine(&self) -> bool {
