@@ -73,8 +73,7 @@ fn rate(program: &Program, schedule: &str) -> f64 {
     let once = |_| {
         let start = Instant::now();
         let cost = machine::cost(program, &profile, &options, Some(&schedule)).expect("it ends");
-        // The run is made twice: once to find the slowest warp, and once to follow it.
-        2e-6 * cost.traffic.instructions as f64 / start.elapsed().as_secs_f64()
+        1e-6 * cost.traffic.instructions as f64 / start.elapsed().as_secs_f64()
     };
     (0..7).map(once).fold(0.0, f64::max)
 }

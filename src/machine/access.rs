@@ -184,8 +184,7 @@ impl Machine<'_> {
         address: u64,
         bytes: u32,
     ) -> Result<Place, Failure> {
-        let thread = self.program.thread(self.layout.thread(issue.warp, lane));
-        let resolved = self.program.resolve(thread, address, bytes);
+        let resolved = self.program.resolve(&self.warps[issue.warp].leader, address, bytes);
         resolved.map(|(place, _)| place).map_err(|_| self.fault(issue, lane))
     }
 
@@ -279,7 +278,7 @@ impl Machine<'_> {
         [start, own]: [Tick; 2],
     ) -> Tick {
         let (transaction, timing) = (&self.transactions.all[index], self.timing);
-        if transaction.start.owner as usize == self.layout.warps[issue.warp].cta {
+        if transaction.start.owner == self.warps[issue.warp].leader.placement.cta {
             return start + own;
         }
         let port = &mut self.sms[self.warps[issue.warp].sm].port_free;

@@ -3,7 +3,7 @@
 use super::engine::Machine;
 use super::timing::CYCLE;
 use super::warp::{Path, Warp, lanes};
-use crate::program::{Compare, Function, Intrinsic, Op, Operand, Special, Type, WARP_SIZE};
+use crate::program::{Compare, Function, Intrinsic, Op, Operand, Special, Thread, Type, WARP_SIZE};
 
 type Row = [u64; WARP_SIZE];
 
@@ -110,10 +110,10 @@ impl Machine<'_> {
             }
             Op::Special { destination, special } => {
                 for lane in lanes(active) {
-                    let thread = self.program.thread(self.layout.thread(index, lane));
+                    let rank = warp.leader.rank - warp.leader.lane() as u16 + lane as u16;
                     let value = match special {
                         Special::Clock => self.now / CYCLE,
-                        _ => self.program.special(thread, special),
+                        _ => self.program.special(&Thread { rank, ..warp.leader }, special),
                     };
                     warp.write(path, destination, lane, value);
                 }

@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::{Range, RangeInclusive};
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
 
 use super::compile::Code;
 use super::engine::{Machine, Setup, mix};
+use super::recorder::Recorder;
 use super::schedule::Build;
 use super::timing::{CYCLE, Tick};
 use super::{Cause, Cost, Cycles, Failure, Options, Profile, Schedule, Stretch};
@@ -22,29 +22,6 @@ const SAMPLING_WORK: u64 = 400_000;
 const ASSEMBLED_SAMPLING_WORK: u64 = 2_000_000;
 /// A run that takes more work than this is taken never to end.
 const RUN_WORK: u64 = 2_000_000_000;
-const MOST_STRETCHES: usize = 200_000;
-
-/// Takes down what each warp spends its time on.
-#[derive(Debug, Default)]
-pub(super) struct Recorder {
-    /// The slowest warp of each launch, in ascending order.
-    slowest: Vec<usize>,
-    parts: FxHashMap<(u32, Cause), Tick>,
-    stretches: Vec<(usize, u32, Cause, Range<Tick>)>,
-    truncated: bool,
-}
-
-impl Recorder {
-    pub fn record(&mut self, warp: usize, step: u32, cause: Cause, time: Range<Tick>) {
-        if self.slowest.binary_search(&warp).is_ok() {
-            *self.parts.entry((step, cause)).or_default() += time.end - time.start;
-        }
-        self.truncated |= self.stretches.len() == MOST_STRETCHES;
-        if !self.truncated {
-            self.stretches.push((warp, step, cause, time));
-        }
-    }
-}
 
 /// One run's cycles, its slowest warps and its schedule.
 type Sample = (u64, Vec<usize>, Schedule);
@@ -57,6 +34,8 @@ fn sample(
     machine.work_limit = RUN_WORK;
     let (mut samples, mut work) = (Vec::new(), 0);
     for schedule in schedules {
+        // A long program gets one run, and that is then on record.
+        machine.recorder.take_if(|_| !samples.is_empty());
         machine.run(&schedule)?;
         let slowest = machine.slowest.iter().map(|slowest| slowest.warp).collect();
         samples.push((machine.cycles(), slowest, schedule));
@@ -79,33 +58,34 @@ fn sample(
 }
 
 /// Runs the most faithful build. Machine code does not tell shared variables apart and takes masks
-/// on trust, so one run of the PTX decides whether the program fails. That run's build also stands
-/// in if the machine code does not end.
+/// on trust, so a hasty run of the PTX comes first. If either fails, the PTX is timed and decides.
 ///
 /// `then` gets the machine that made the samples, whose memory a further run need not claim anew.
 fn sample_best<T>(
     setup: &Setup,
+    recorder: Option<Recorder>,
     then: impl FnOnce(Machine, Vec<Sample>) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let build = if setup.optimises() { Build::Optimised } else { Build::AsWritten };
-    let estimate = setup.compile(build)?;
-    let (mut machine, mut rest) = (Machine::new(setup, &estimate), placements(setup, build));
-    let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) else {
-        let samples = sample(&mut machine, rest)?;
-        return then(machine, samples);
-    };
-    let first = sample(&mut machine, rest.next().into_iter())?;
-    drop(machine);
-    let (mut machine, budget) = (Machine::new(setup, &code), &setup.options.budget);
-    // Time must be left to run one sample again and follow it.
-    if let Some(end) = budget.deadline {
-        machine.budget = budget.within(end.saturating_duration_since(Instant::now()) / 3);
+    let (estimate, budget) = (setup.compile(build)?, &setup.options.budget);
+    if let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) {
+        // Time must be left to run the PTX and follow it.
+        let left = budget.deadline.map(|end| end.saturating_duration_since(Instant::now()));
+        let share = left.map_or_else(|| budget.clone(), |left| budget.within(left / 2));
+        let (hasty, mut check) = (setup.timing.hasty(), Machine::new(setup, &estimate));
+        (check.timing, check.budget) = (&hasty, share.clone());
+        let passes = sample(&mut check, placements(setup, build).take(1)).is_ok();
+        drop(check);
+        let mut machine = Machine::new(setup, &code);
+        (machine.budget, machine.recorder) = (share, recorder.clone());
+        if passes && let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) {
+            machine.budget = budget.clone();
+            return then(machine, samples);
+        }
     }
-    let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) else {
-        drop(machine);
-        return then(Machine::new(setup, &estimate), first);
-    };
-    machine.budget = budget.clone();
+    let mut machine = Machine::new(setup, &estimate);
+    machine.recorder = recorder;
+    let samples = sample(&mut machine, placements(setup, build))?;
     then(machine, samples)
 }
 
@@ -144,7 +124,8 @@ fn percentiles(samples: &[Sample]) -> Cycles {
 
 /// The cycles alone. One seed gives every program the same placements.
 pub fn cycles(program: &Program, profile: &Profile, options: &Options) -> Result<Cycles, Failure> {
-    sample_best(&Setup::new(program, profile, options)?, |_, samples| Ok(percentiles(&samples)))
+    let setup = Setup::new(program, profile, options)?;
+    sample_best(&setup, None, |_, samples| Ok(percentiles(&samples)))
 }
 
 /// The cycles and where they go, over placements or under one schedule.
@@ -155,14 +136,17 @@ pub fn cost(
     schedule: Option<&Schedule>,
 ) -> Result<Cost, Failure> {
     let setup = Setup::new(program, profile, options)?;
-    let Some(given) = schedule else { return sample_best(&setup, follow) };
+    let Some(given) = schedule else {
+        return sample_best(&setup, Some(Recorder::default()), follow);
+    };
     let code = setup.compile(given.build)?;
     let mut machine = Machine::new(&setup, &code);
+    machine.recorder = Some(Recorder::default());
     let samples = sample(&mut machine, std::iter::once(given.clone()))?;
     Ok(Cost { replayed: true, ..follow(machine, samples)? })
 }
 
-/// Runs the middle samples again, to see where their time goes.
+/// Sees where the middle samples' time goes, by running them again unless they are on record.
 fn follow(mut machine: Machine, mut samples: Vec<Sample>) -> Result<Cost, Failure> {
     let (program, code) = (machine.program, machine.code);
     let (cycles, runs) = (percentiles(&samples), samples.len() as u32);
@@ -172,10 +156,12 @@ fn follow(mut machine: Machine, mut samples: Vec<Sample>) -> Result<Cost, Failur
     let (mut parts, followed) = (BTreeMap::<(Span, Cause), Tick>::new(), middle.len() as f64);
     let mut recorder = Recorder::default();
     for (_, slowest, schedule) in middle {
-        machine.recorder = Some(Recorder { slowest, ..Recorder::default() });
-        machine.run(&schedule)?;
+        if !machine.recorder.as_ref().is_some_and(Recorder::is_whole) {
+            machine.recorder = Some(Recorder::following(slowest.clone()));
+            machine.run(&schedule)?;
+        }
         recorder = machine.recorder.take().unwrap_or_default();
-        for (&(step, cause), &ticks) in &recorder.parts {
+        for ((step, cause), ticks) in recorder.parts(&slowest) {
             *parts.entry((span_of(program, code, step), cause)).or_default() += ticks;
         }
     }
@@ -186,7 +172,7 @@ fn follow(mut machine: Machine, mut samples: Vec<Sample>) -> Result<Cost, Failur
             .map(|((span, cause), ticks)| (span, cause, in_cycles(ticks) / followed))
             .collect(),
         traffic: machine.traffic,
-        timeline_truncated: recorder.truncated,
+        timeline_truncated: recorder.is_timeline_truncated(),
         timeline: timeline(&machine, recorder),
         outcome: machine.outcome,
         schedule: machine.schedule,
@@ -207,10 +193,9 @@ fn span_of(program: &Program, code: &Code, step: u32) -> Span {
 }
 
 /// Warp by warp, with neighbours of one line and cause joined.
-fn timeline(machine: &Machine, mut recorder: Recorder) -> Vec<Stretch> {
-    recorder.stretches.sort_by_key(|stretch| stretch.0);
+fn timeline(machine: &Machine, recorder: Recorder) -> Vec<Stretch> {
     let mut timeline: Vec<Stretch> = Vec::new();
-    for (warp, step, cause, time) in recorder.stretches {
+    for (warp, step, cause, time) in recorder.into_timeline() {
         let (warp, span) =
             (machine.layout.leader(warp), span_of(machine.program, machine.code, step));
         let (start, cycles) = (in_cycles(time.start), in_cycles(time.end - time.start));

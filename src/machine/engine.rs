@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::barrier::{Cluster, Cta};
 use super::compile::{Code, Step};
-use super::cost::Recorder;
 use super::events::{Event, Events};
 use super::layout::Layout;
 use super::memory::Lines;
+use super::recorder::Recorder;
 use super::schedule::{Build, Nudge};
 use super::sm::Sm;
 use super::timing::{CYCLE, Tick, Timing};
@@ -285,6 +285,7 @@ impl<'a> Machine<'a> {
         let started = self.launch_start + delay;
         self.warps[index] = Warp {
             storage,
+            leader: *self.program.thread(self.layout.leader(index)),
             width,
             local_bytes,
             sm,
@@ -376,7 +377,7 @@ impl<'a> Machine<'a> {
                 let step = if self.code.steps[step as usize].is_routine() { *caller } else { step };
                 let polls = self.code.steps[step as usize].polls;
                 let cause = if polls { Cause::Polling } else { cause };
-                recorder.record(warp, step, cause, *accounted..time);
+                recorder.record((warp, step, cause, *accounted..time));
                 *accounted = time;
             }
         }

@@ -26,6 +26,7 @@ mod placement;
 mod prefetch;
 mod profile;
 mod reach;
+mod recorder;
 mod result;
 mod schedule;
 mod sm;

@@ -3,7 +3,8 @@
 
 use super::engine::Machine;
 use super::events::Event;
-use crate::program::Register;
+use super::warp::lanes;
+use crate::program::{Op, Register};
 
 /// How many events ahead a warp or a transaction is fetched, and then what it points to.
 const FAR: usize = 12;
@@ -45,7 +46,9 @@ impl Machine<'_> {
         let Some(step) = self.code.steps.get(path.next as usize) else { return };
         let slot =
             |register: Register| fetch(&warp.storage.slots[(path.base + register.0) as usize]);
-        step.reads().chain(step.outputs.iter().copied()).for_each(slot);
+        let awaited = step.instruction.iter().flat_map(|it| lanes(it.control.awaits.into()));
+        let awaited = awaited.map(|scoreboard| Register(scoreboard as u32));
+        step.reads().chain(step.outputs.iter().copied()).chain(awaited).for_each(slot);
         if warp.computed_ahead == 0 {
             let row = |register| {
                 fetch(&warp.storage.values[warp.index(path, register, 0)..][..warp.width])
@@ -54,6 +57,7 @@ impl Machine<'_> {
             guards.map(|guard| guard.0).chain(step.guard).for_each(row);
             let before = step.instruction.iter().flat_map(|instruction| &instruction.before);
             before.chain([&step.op]).for_each(|op| op.for_each_input(row));
+            step.elements().flat_map(Op::outputs).for_each(row);
         }
     }
 }

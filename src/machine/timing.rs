@@ -104,6 +104,28 @@ impl Timing {
         self.memory_issue / 2
     }
 
+    /// With no time for what an SM does by itself, so that a warp runs on until it loops or waits for
+    /// others. That is much quicker to simulate, where only the values matter.
+    pub fn hasty(&self) -> Timing {
+        Timing {
+            issue: 0,
+            latency: [0; Unit::COUNT],
+            interval: [0; Unit::COUNT],
+            guard: 0,
+            branch_not_taken: 0,
+            branch_ahead: 0,
+            reconverge: 0,
+            divergence: 0,
+            shuffle: 0,
+            vote: 0,
+            memory_issue: 0,
+            operand_read: 0,
+            shared: 0,
+            bank_conflict: 0,
+            ..self.clone()
+        }
+    }
+
     pub fn new(profile: &Profile) -> Timing {
         use Constant::*;
         let of_cycles = |cycles: f64| (cycles * CYCLE as f64).round() as Tick;

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Cause;
 use super::compile::Step;
 use super::timing::Tick;
-use crate::program::{Address, Operand, Register};
+use crate::program::{Address, Operand, Register, Thread};
 
 /// The lanes of a mask, in ascending order.
 #[inline]
@@ -148,6 +148,8 @@ pub(super) struct Issued {
 #[derive(Debug, Default)]
 pub(super) struct Warp {
     pub storage: Storage,
+    /// Its first thread, which only its lane tells from the others once they have their paths.
+    pub leader: Thread,
     pub width: usize,
     pub local_bytes: usize,
     pub sm: usize,
