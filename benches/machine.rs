@@ -7,7 +7,7 @@ use warpfence::program::Program;
 use warpfence::syntax;
 
 /// A name, a launch and a kernel's body.
-const KERNELS: [(&str, &str, &str); 5] = [
+const KERNELS: [(&str, &str, &str); 6] = [
     (
         "arithmetic",
         "16, 256",
@@ -31,6 +31,13 @@ const KERNELS: [(&str, &str, &str); 5] = [
         "int sum = 0; for (int i = id; i < 1000000; i += 270336) sum += data[i];
         for (int step = 16; step > 0; step >>= 1) sum += __shfl_down_sync(~0u, sum, step);
         if (t % 32 == 0) atomicAdd(&total, sum);",
+    ),
+    (
+        "stencil on a full card",
+        "264, 1024",
+        "s[t] = data[id]; __syncthreads(); int sum = 0;
+        for (int j = 0; j < 16; j++) sum += s[(t + j) % 1024] * (j + 2);
+        data[id + 500000] = sum;",
     ),
     (
         "ticket lock",
