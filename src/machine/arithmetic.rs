@@ -118,6 +118,9 @@ impl Machine<'_> {
                     warp.write(path, destination, lane, value);
                 }
             }
+            Op::ActiveMask { destination } => {
+                lanes(active).for_each(|lane| warp.write(path, destination, lane, active.into()));
+            }
             _ => {}
         }
     }

@@ -9,6 +9,7 @@ use super::compile::{Code, Step};
 use super::events::{Event, Events};
 use super::layout::Layout;
 use super::memory::Lines;
+use super::prefetch::Needs;
 use super::recorder::Recorder;
 use super::schedule::{Build, Nudge};
 use super::sm::Sm;
@@ -103,6 +104,8 @@ pub(super) struct Machine<'a> {
     free_places: VecDeque<usize>,
     pub live_warps: usize,
     spare: Vec<Storage>,
+    /// For each step, once there are enough events to prefetch for.
+    pub needs: Vec<Needs>,
     /// Counts all that could end a spin: new values in memory, and barriers that open.
     pub changes: u64,
     /// Until then a write or a stalled path is still to come.
@@ -163,6 +166,7 @@ impl<'a> Machine<'a> {
             free_places: VecDeque::new(),
             live_warps: 0,
             spare: Vec::new(),
+            needs: Vec::new(),
             changes: 0,
             unsettled_until: 0,
             has_raced: false,

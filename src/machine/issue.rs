@@ -208,7 +208,7 @@ impl<'a> Machine<'a> {
                     *self.turns.entry((warp as u32, path.next)).or_default() += 1;
                 }
             }
-            Op::Compute { .. } | Op::Special { .. } => {
+            Op::Compute { .. } | Op::Special { .. } | Op::ActiveMask { .. } => {
                 self.compute(warp, &path, active, &step.op);
                 let ready = self.now + self.timing.latency[step.unit as usize];
                 self.warps[warp].deliver(&path, step, ready, Cause::Compute);

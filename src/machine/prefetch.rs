@@ -1,15 +1,42 @@
 //! Asks the host's cache for what the coming events will read. A full card's warps do not fit in
 //! it, and each runs one step at a time. Nothing here changes a result.
 
+use itertools::Itertools;
+
+use super::compile::Step;
 use super::engine::Machine;
 use super::events::Event;
 use super::warp::lanes;
-use crate::program::{Op, Register};
+use crate::program::Register;
 
 /// How many events ahead a warp or a transaction is fetched, and then what it points to.
 const FAR: usize = 12;
 const NEAR: usize = 4;
 const HOST_LINE: usize = 64;
+
+/// The registers whose slots and whose values a step uses.
+pub(super) struct Needs {
+    slots: Vec<Register>,
+    values: Vec<Register>,
+}
+
+impl Needs {
+    fn of(step: &Step) -> Needs {
+        let mut slots = step.reads().chain(step.outputs.iter().copied()).collect_vec();
+        let mut values = step.guard.into_iter().collect_vec();
+        let mut ops = step.elements().collect_vec();
+        if let Some(instruction) = &step.instruction {
+            slots.extend(lanes(instruction.control.awaits.into()).map(|it| Register(it as u32)));
+            values.extend(instruction.guards.iter().map(|guard| guard.0));
+            ops.extend(&instruction.before);
+        }
+        for op in ops {
+            op.for_each_input(|register| values.push(register));
+            values.extend(op.outputs());
+        }
+        Needs { slots, values: values.into_iter().unique().collect() }
+    }
+}
 
 #[inline]
 fn fetch<T: ?Sized>(value: &T) {
@@ -21,7 +48,7 @@ fn fetch<T: ?Sized>(value: &T) {
 
 impl Machine<'_> {
     #[inline]
-    pub(super) fn prefetch(&self) {
+    pub(super) fn prefetch(&mut self) {
         let Some(near) = self.events.after(NEAR) else { return };
         match self.events.after(FAR) {
             Some(Event::Wake(warp)) => fetch(&self.warps[warp as usize]),
@@ -40,24 +67,18 @@ impl Machine<'_> {
         }
     }
 
-    fn prefetch_step(&self, index: usize) {
+    fn prefetch_step(&mut self, index: usize) {
+        if self.needs.is_empty() {
+            self.needs = self.code.steps.iter().map(Needs::of).collect();
+        }
         let warp = &self.warps[index];
         let Some(path) = warp.storage.paths.first() else { return };
-        let Some(step) = self.code.steps.get(path.next as usize) else { return };
-        let slot =
-            |register: Register| fetch(&warp.storage.slots[(path.base + register.0) as usize]);
-        let awaited = step.instruction.iter().flat_map(|it| lanes(it.control.awaits.into()));
-        let awaited = awaited.map(|scoreboard| Register(scoreboard as u32));
-        step.reads().chain(step.outputs.iter().copied()).chain(awaited).for_each(slot);
-        if warp.computed_ahead == 0 {
-            let row = |register| {
-                fetch(&warp.storage.values[warp.index(path, register, 0)..][..warp.width])
-            };
-            let guards = step.instruction.iter().flat_map(|instruction| &instruction.guards);
-            guards.map(|guard| guard.0).chain(step.guard).for_each(row);
-            let before = step.instruction.iter().flat_map(|instruction| &instruction.before);
-            before.chain([&step.op]).for_each(|op| op.for_each_input(row));
-            step.elements().flat_map(Op::outputs).for_each(row);
+        let Some(needs) = self.needs.get(path.next as usize) else { return };
+        for register in &needs.slots {
+            fetch(&warp.storage.slots[(path.base + register.0) as usize]);
+        }
+        for &register in needs.values.iter().filter(|_| warp.computed_ahead == 0) {
+            fetch(&warp.storage.values[warp.index(path, register, 0)..][..warp.width]);
         }
     }
 }

@@ -370,6 +370,10 @@ pub enum Op {
         nanoseconds: Operand,
     },
     Exit,
+    /// `activemask`: the lanes that happen to issue it together. Only the timed machine knows them.
+    ActiveMask {
+        destination: Register,
+    },
     /// A real instruction that has no model here: reaching it is an error that names it.
     Unsupported(String),
 }

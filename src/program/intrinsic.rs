@@ -21,6 +21,8 @@ pub enum Intrinsic {
     LeadingZeros,
     /// `bfind`: the position of the highest bit that is not a sign bit, or all ones.
     HighestBit,
+    /// `fns`: the position of the `c`th set bit of `a`, counting up or down from bit `b`, or all ones.
+    NthBit,
     ReverseBits,
     /// `bfe`: `c` bits of `a`, from bit `b`.
     ExtractBits,
@@ -80,6 +82,13 @@ impl Intrinsic {
             Intrinsic::LeadingZeros => (unsigned.leading_zeros() - (64 - bits)).into(),
             Intrinsic::HighestBit => {
                 wide(a).max(!wide(a)).checked_ilog2().unwrap_or(u32::MAX).into()
+            }
+            Intrinsic::NthBit => {
+                let (base, offset) = (b as u32 % u32::BITS, c as i32);
+                let step = |steps: u32| base.checked_add_signed(steps as i32 * offset.signum());
+                let positions = (0..u32::BITS).map_while(step).filter(|&at| at < u32::BITS);
+                let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+                positions.filter(|at| a >> at & 1 == 1).nth(skipped).unwrap_or(u32::MAX).into()
             }
             Intrinsic::ReverseBits => ty.extend(unsigned.reverse_bits() >> (64 - bits)),
             Intrinsic::ExtractBits => {

@@ -17,6 +17,7 @@ impl Op {
         match self {
             Op::Compute { destination, .. }
             | Op::Special { destination, .. }
+            | Op::ActiveMask { destination }
             | Op::Load { destination, .. }
             | Op::MbarrierWait { destination, .. }
             | Op::Atomic { destination: Some(destination), .. }
@@ -68,6 +69,7 @@ impl Op {
             Op::Assert { condition, .. } => visit(condition),
             Op::Sleep { nanoseconds } => visit(nanoseconds),
             Op::Special { .. }
+            | Op::ActiveMask { .. }
             | Op::Branch { test: None, .. }
             | Op::Fence { .. }
             | Op::ProxyFence { .. }
@@ -91,6 +93,7 @@ impl Op {
         let outputs = match *self {
             Op::Compute { destination, .. }
             | Op::Special { destination, .. }
+            | Op::ActiveMask { destination }
             | Op::Load { destination, .. }
             | Op::MbarrierWait { destination, .. } => [Some(destination), None],
             Op::Atomic { destination, .. } | Op::MbarrierUpdate { destination, .. } => {

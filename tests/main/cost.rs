@@ -145,6 +145,32 @@ fn the_causes_add_up_and_name_what_a_warp_waits_for() {
 }
 
 #[test]
+fn the_causes_add_up_in_a_run_that_is_too_long_for_the_timeline() {
+    // The first gets several runs, of which one is made again. The second gets one.
+    for turns in [700, 3000] {
+        let body =
+            format!("int x = a[t]; for (int i = 0; i < {turns}; i++) x = x * 3 ^ i; out[t] = x;");
+        let cost = cost_on(&Profile::h100(), &kernel(&body, "64, 1"), Caches::L2);
+        assert!(cost.timeline_truncated && (cost.runs == 1) == (turns == 3000), "{}", cost.runs);
+        assert_near(cost.parts.iter().map(|part| part.2).sum(), cost.cycles.median as f64, 0.001);
+    }
+}
+
+#[test]
+fn lanes_that_step_through_a_line_each_get_their_own_cell() {
+    for (ty, stride) in itertools::iproduct!(["char", "int", "long"], [-3, -1, 1, 2, 3, 16, 33]) {
+        let body = format!(
+            "__shared__ {ty} cells[2048]; int at = 101 + t * {stride};
+            if (t % 7 != 3) {{ cells[at] = t + 1; a[at] = t + 2; }}
+            __syncthreads();
+            assert(cells[at] == (t % 7 != 3) * (t + 1) && a[at] == (t % 7 != 3) * (t + 2));
+            assert(cells[101] == 1 && a[101 + t / 8 * {stride}] == (t < 24) * (t / 8 + 2));"
+        );
+        assert!(cycles(&kernel(&body, "1, 32"), Caches::L2) > 0.0);
+    }
+}
+
+#[test]
 fn blocks_that_do_not_fit_wait_for_room() {
     let mut small = Profile::h100();
     for constant in [Constant::Sms, Constant::BlocksPerSm] {
@@ -227,12 +253,16 @@ fn the_command_says_why_there_is_no_cost() {
     let folder = folder_of(&[
         ("hang.litmus", kernel("while (!atomicOr(&a[0], 0));", "2, 32")),
         ("outside.litmus", kernel("out[t + 1024] = 1;", "1, 1")),
+        ("last.litmus", kernel("a[39969 + t] = a[39968 + t];", "1, 32")),
+        ("edge.litmus", kernel("__shared__ int few[31]; few[t] = 1;", "1, 32")),
         ("endless.litmus", kernel("for (long i = 0; i >= 0; i++) a[0] = i;", "1, 1")),
         ("surface.litmus", column("sust.weak x, 1")),
     ]);
     for (arguments, status, words) in [
         (&["hang.litmus"][..], 1, "hangs"),
         (&["outside.litmus"], 1, "faults"),
+        (&["last.litmus"], 1, "faults"),
+        (&["edge.litmus"], 1, "faults"),
         (&["endless.litmus", "--timeout", "0.05"], 3, "--timeout"),
         (&["surface.litmus"], 2, "no surface proxy"),
         (&["hang.litmus", "--gpu", "none"], 2, "needs a card"),

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use warpfence::machine;
 use warpfence::program::{FindingKind, Op, Program};
 use warpfence::search::{self, Exploration, Stop};
 use warpfence::syntax::{self, Options, limits};
@@ -154,6 +155,16 @@ fn a_jump_table_and_an_initialised_pointer_work() {
         &format!("{body}{STORE_BY_THREAD}"),
         "// litmus: forall out[0] == 7 && out[1] == 8",
     ));
+}
+
+#[test]
+fn the_timed_machine_knows_the_active_lanes() {
+    let body = "mov.u32 %r0, %tid.x; setp.eq.u32 %p0, %r0, 0; activemask.b32 %r1; @%p0 bra A;
+        activemask.b32 %r1; A:";
+    let condition = "// litmus: forall out[0] == 3 && out[1] == 2";
+    let program = parse(&module("", &format!("{body}{STORE_BY_THREAD}"), condition));
+    let cost = machine::cost(&program, &machine::Profile::h100(), &Default::default(), None);
+    assert_eq!(cost.unwrap().outcome, [3, 2]);
 }
 
 #[test]

@@ -109,6 +109,7 @@ impl<'a> Lowering<'a> {
             Op::Exit => {
                 emit!(self.text, "bra L{};", self.program.body_of(self.threads[0]).code.len())
             }
+            Op::ActiveMask { .. } => return Err(cannot_run("activemask.b32")),
             Op::Unsupported(ref what) => return Err(cannot_run(what)),
             _ => self.memory_or_synchronisation(op)?,
         }

@@ -17,6 +17,7 @@ pub(super) fn unit_of(op: &Op) -> Unit {
             Special::Clock => Unit::Logic,
             _ => Unit::Special,
         },
+        Op::ActiveMask { .. } => Unit::Logic,
         Op::Copy(_) | Op::CopyArrive { .. } => Unit::Memory,
         _ if op.access().is_some() => Unit::Memory,
         _ => Unit::Control,
@@ -44,6 +45,8 @@ fn arithmetic_unit(function: Function, ty: Type, [_, second, third]: [Operand; 3
             Operand::Constant(by) if by.is_power_of_two() && !ty.is_signed() => Unit::Logic,
             Operand::Constant(_) => Unit::ThreeSteps,
         },
+        // A search by halves, which takes about as many instructions.
+        Function::Intrinsic(NthBit) => Unit::Divide,
         Function::Intrinsic(Rsqrt | Log2 | Exp2) => Unit::Scaled,
         Function::Intrinsic(
             CountOnes | LeadingZeros | HighestBit | ReverseBits | Sin | Cos | Tanh | Round(_)

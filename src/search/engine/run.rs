@@ -216,17 +216,21 @@ impl Engine<'_> {
                 self.fail(thread, Fault::Assertion)
             }
             Op::Assert { .. } => {}
-            // A pass that is wrong may be on a path that no execution takes.
-            Op::Unsupported(_) if self.found.is_doomed() => {
-                self.runner_mut(thread).status = Status::Stopped
-            }
-            Op::Unsupported(ref name) => {
-                let span = self.program.instruction(site).origin.in_user_file();
-                return Err(Halt::Error(Error::at(span, format!("`{name}` is not supported"))));
-            }
+            Op::ActiveMask { .. } => return self.refuse(site, "activemask.b32"),
+            Op::Unsupported(ref name) => return self.refuse(site, name),
             _ => self.access(site, op),
         }
         Ok(())
+    }
+
+    fn refuse(&mut self, site: Site, name: &str) -> Result<(), Halt> {
+        // A pass that is wrong may be on a path that no execution takes.
+        if self.found.is_doomed() {
+            self.runner_mut(site.thread).status = Status::Stopped;
+            return Ok(());
+        }
+        let span = self.program.instruction(site).origin.in_user_file();
+        Err(Halt::Error(Error::at(span, format!("`{name}` is not supported"))))
     }
 
     /// A clock stands still until its thread can do nothing else, and then jumps.

@@ -165,9 +165,11 @@ impl Decoder<'_> {
     /// `IDP.4A`.
     fn dot_product(&mut self) -> Option<Operand> {
         let [a, b, mut sum] = self.words()?;
-        for first in [0, 8, 16, 24] {
-            let [a, b] =
-                [(a, 73), (b, 74)].map(|(of, at)| self.terms.bits(self.sign(at), of, [first, 8]));
+        let (bits, first) =
+            if self.word.bit(76) { (16, 16 * self.word.field(77..78)) } else { (8, 0) };
+        for nth in 0..32 / bits {
+            let a = self.terms.bits(self.sign(73), a, [nth * bits, bits]);
+            let b = self.terms.bits(self.sign(74), b, [first + nth * 8, 8]);
             sum = self.terms.on_words(MulAdd, &[a, b, sum]);
         }
         Some(sum)

@@ -6,7 +6,8 @@ use super::terms::{Name, ZERO};
 use crate::program::Function::*;
 use crate::program::Operand::{self, Constant};
 use crate::program::{
-    Access, Address, AtomicOp, Compare, Intrinsic, Op, Order, Pipe, Scope, Space, Steering, Type,
+    Access, Address, AtomicOp, Compare, Intrinsic, Op, Order, Pipe, Register, Scope, Space,
+    Steering, Type,
 };
 
 /// The rank of a block in its cluster is above this many bits of a shared address.
@@ -233,13 +234,16 @@ impl Decoder<'_> {
         [read(32), if op == AtomicOp::CompareAndSwap { read(64) } else { Operand::UNUSED }]
     }
 
-    fn atomic(&mut self, address: Address, op: AtomicOp, access: Access) {
-        let operands = self.atomic_operands(op, access.ty);
-        // Even with no use for the result, something may wait for it.
+    /// Even with no use for the result, something may wait for it.
+    fn atomic_result(&mut self, element: u8) -> Option<Register> {
         let is_awaited = self.instruction.control.until_written.is_some();
-        let destination = is_awaited.then(|| self.terms.register(self.destination()));
+        is_awaited.then(|| self.terms.register(self.destination().plus(element)))
+    }
+
+    fn atomic(&mut self, address: Address, op: AtomicOp, access: Access) {
+        let (operands, destination) = (self.atomic_operands(op, access.ty), self.atomic_result(0));
         self.effects([Op::Atomic { destination, address, op, operands, access }]);
-        if is_awaited {
+        if destination.is_some() {
             self.narrow_result(access.ty);
         }
     }
@@ -253,20 +257,33 @@ impl Decoder<'_> {
     fn global_atomic(&mut self, opcode: u64) -> Option<()> {
         let is_reduction = matches!(opcode, 0x18e | 0x1a6);
         self.descriptor(64, [71, if is_reduction { 90 } else { 70 }])?;
-        let (ty, op) = match opcode {
+        let (ty, op, elements) = match opcode {
             0x1a2 | 0x1a3 | 0x1a6 => match self.word.field(73..77) {
-                9 => (Type::F32, 0),
-                15 => (Type::F64, 0),
+                code @ 9..=11 => (Type::F32, 0, 1 << (code - 9)),
+                15 => (Type::F64, 0, 1),
                 _ => return None,
             },
-            _ => (self.atomic_type()?, self.word.field(87..if is_reduction { 90 } else { 91 })),
+            _ => (self.atomic_type()?, self.word.field(87..if is_reduction { 90 } else { 91 }), 1),
         };
         if !is_reduction {
             self.word.ignore(16..24);
             self.claim_support();
         }
         let address = self.wide_address(matches!(opcode, 0x18a | 0x1a2), 40..64);
-        self.atomic(address, self.atomic_op(op)?, Access { ty, ..self.strength() });
+        let (op, access) = (self.atomic_op(op)?, Access { ty, ..self.strength() });
+        self.atomic(address, op, access);
+        for nth in 1..elements {
+            let destination = self.atomic_result(nth);
+            let address = Address { offset: address.offset + 4 * i64::from(nth), ..address };
+            let operands = [self.terms.read(self.name(32).plus(nth)), Operand::UNUSED];
+            self.instruction.effects.push(Op::Atomic {
+                destination,
+                address,
+                op,
+                operands,
+                access,
+            });
+        }
         Some(())
     }
 

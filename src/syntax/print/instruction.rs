@@ -215,6 +215,9 @@ impl<'p> Printer<'p> {
             }
             Op::Sleep { nanoseconds } => line("nanosleep.u32", [self.integer(nanoseconds)]),
             Op::Exit => "exit".into(),
+            Op::ActiveMask { destination } => {
+                format!("activemask.b32 {}", self.register(destination))
+            }
             Op::Unsupported(ref name) => name.clone(),
         }
     }

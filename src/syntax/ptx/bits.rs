@@ -53,19 +53,28 @@ impl Decoder<'_, '_> {
                 let distance = self.compute(Function::Sub, ty, &ends);
                 self.assign(Function::Add, ty, &[distance, c])
             }
-            "mul24" => {
+            "mad24" if self.has("sat") => self.unsupported(),
+            "mul24" | "mad24" => {
                 let shift = self.choose(&[("lo", 0), ("hi", 16)], "`.lo` or `.hi`")?;
-                let factors = self.sources::<2>(ty)?.map(|factor| self.extract(ty, factor, 0, 24));
+                let [a, b, c] = match opcode {
+                    "mad24" => self.sources(ty)?,
+                    _ => self.sources(ty).map(|[a, b]| [a, b, ZERO])?,
+                };
+                let factors = [a, b].map(|factor| self.extract(ty, factor, 0, 24));
                 let product = self.intrinsic(Intrinsic::MulWide, ty, &factors);
-                let result = self.field(product, shift, 32);
-                self.assign(Function::Move, ty, &[result])
+                let part = self.field(product, shift, 32);
+                self.assign(if c == ZERO { Function::Move } else { Function::Add }, ty, &[part, c])
             }
             _ => {
+                let (bits, first) = match opcode {
+                    "dp2a" => (16, self.choose(&[("lo", 0), ("hi", 16)], "`.lo` or `.hi`")?),
+                    _ => (8, 0),
+                };
                 let other = self.ty()?;
                 let [a, b, mut sum] = self.sources(ty)?;
-                for start in [0, 8, 16, 24] {
-                    let [a, b] =
-                        [(ty, a), (other, b)].map(|(ty, all)| self.extract(ty, all, start, 8));
+                for nth in 0..32 / bits {
+                    let a = self.extract(ty, a, nth * bits, bits);
+                    let b = self.extract(other, b, first + nth * 8, 8);
                     sum = self.compute(Function::MulAdd, ty, &[a, b, sum]);
                 }
                 self.assign(Function::Move, ty, &[sum])

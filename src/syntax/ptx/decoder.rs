@@ -11,10 +11,10 @@ use crate::program::{
 use crate::syntax::cursor::Token;
 
 /// Instructions of the ISA that have no model here.
-const UNMODELLED: &str = "activemask alloca brkpt clusterlaunchcontrol discard fns istypep ldmatrix \
+const UNMODELLED: &str = "alloca brkpt clusterlaunchcontrol discard istypep ldmatrix \
     mma movmatrix multimem stackrestore stacksave stmatrix suld suq sured sust tcgen05 tensormap \
     tex tld4 txq vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 \
-    vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2 vsub4 wgmma wmma dp2a mad24";
+    vmin vmin2 vmin4 vset vset2 vset4 vshl vshr vsub vsub2 vsub4 wgmma wmma";
 
 /// Hints that change no value and order nothing. Launches never overlap here, so
 /// `griddepcontrol` is one of them.
@@ -76,12 +76,13 @@ impl<'d, 'a> Decoder<'d, 'a> {
             "testp" => self.test_float(),
             "addc" | "subc" | "madc" => self.with_carry(opcode),
             "add" | "sub" | "mad" if self.qualifiers.contains(&"cc") => self.with_carry(opcode),
-            "bfi" | "bmsk" | "cnot" | "dp4a" | "lop3" | "mul24" | "sad" | "shf" | "szext" => {
-                self.bit_operation(opcode)
-            }
+            "bfi" | "bmsk" | "cnot" | "dp2a" | "dp4a" | "lop3" | "mad24" | "mul24" | "sad"
+            | "shf" | "szext" => self.bit_operation(opcode),
+            "activemask" if self.in_litmus() => self.unsupported(),
             "fence" | "membar" => self.fence(opcode == "membar"),
             "bar" | "barrier" => self.barrier(opcode == "bar"),
             "shfl" | "vote" | "match" | "redux" | "elect" => self.warp(opcode),
+            "activemask" => self.active_mask(),
             "mbarrier" => self.mbarrier(),
             "cp" => self.copy(),
             "bra" | "brx" | "ret" | "exit" | "call" | "trap" | "nanosleep" => self.control(opcode),

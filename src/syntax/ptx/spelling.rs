@@ -140,6 +140,7 @@ pub const FUNCTIONS: Table<(Function, usize)> = &[
     ("popc", (Function::Intrinsic(Intrinsic::CountOnes), 1)),
     ("clz", (Function::Intrinsic(Intrinsic::LeadingZeros), 1)),
     ("bfind", (Function::Intrinsic(Intrinsic::HighestBit), 1)),
+    ("fns", (Function::Intrinsic(Intrinsic::NthBit), 3)),
     ("brev", (Function::Intrinsic(Intrinsic::ReverseBits), 1)),
     ("bfe", (Function::Intrinsic(Intrinsic::ExtractBits), 3)),
     ("prmt", (Function::Intrinsic(Intrinsic::PermuteBytes), 3)),

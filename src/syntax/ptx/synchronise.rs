@@ -157,6 +157,13 @@ impl Decoder<'_, '_> {
         Ok(())
     }
 
+    pub fn active_mask(&mut self) -> Result<(), Error> {
+        let (ty, destination) = (self.ty()?, self.names.temporary());
+        let [] = self.sources(ty)?;
+        self.emit(Op::ActiveMask { destination });
+        self.assign(Function::Move, ty, &[Operand::Register(destination)])
+    }
+
     /// The ISA says only that the choice is deterministic; here it is the lowest lane.
     fn elect(&mut self) -> Result<(), Error> {
         let [mask] = self.sources(Type::U32)?;
