@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -13,7 +12,7 @@ use super::recorder::Recorder;
 use super::schedule::Build;
 use super::timing::{CYCLE, Tick};
 use super::{Cause, Cost, Cycles, Failure, Options, Profile, Schedule, Stretch};
-use crate::program::{Program, Span};
+use crate::program::{Cut, Program, Span};
 
 /// Placements are tried up to this many, or until their work passes `SAMPLING_WORK`.
 const MOST_RUNS: u64 = 41;
@@ -57,8 +56,25 @@ fn sample(
     Ok(samples)
 }
 
-/// Runs the most faithful build. Machine code does not tell shared variables apart and takes masks
-/// on trust, so a hasty run of the PTX comes first. If either fails, the PTX is timed and decides.
+/// Machine code does not tell shared variables apart and takes masks on trust, so one run of the PTX
+/// decides whether the program fails. A long one is made in haste, and again only if that fails.
+fn look_for_faults(setup: &Setup, code: &Code, build: Build) -> Result<(), Failure> {
+    let (hasty, mut machine) = (setup.timing.hasty(), Machine::new(setup, code));
+    let schedule = placements(setup, build).next().unwrap_or_default();
+    machine.work_limit = SAMPLING_WORK;
+    match machine.run(&schedule) {
+        Err(Failure::Cut(Cut::Loop(_))) => {
+            (machine.work_limit, machine.timing) = (RUN_WORK, &hasty)
+        }
+        ended => return ended,
+    }
+    machine.run(&schedule).or_else(|_| {
+        machine.timing = &setup.timing;
+        machine.run(&schedule)
+    })
+}
+
+/// Runs the most faithful build that does not fail.
 ///
 /// `then` gets the machine that made the samples, whose memory a further run need not claim anew.
 fn sample_best<T>(
@@ -67,19 +83,12 @@ fn sample_best<T>(
     then: impl FnOnce(Machine, Vec<Sample>) -> Result<T, Failure>,
 ) -> Result<T, Failure> {
     let build = if setup.optimises() { Build::Optimised } else { Build::AsWritten };
-    let (estimate, budget) = (setup.compile(build)?, &setup.options.budget);
+    let estimate = setup.compile(build)?;
     if let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) {
-        // Time must be left to run the PTX and follow it.
-        let left = budget.deadline.map(|end| end.saturating_duration_since(Instant::now()));
-        let share = left.map_or_else(|| budget.clone(), |left| budget.within(left / 2));
-        let (hasty, mut check) = (setup.timing.hasty(), Machine::new(setup, &estimate));
-        (check.timing, check.budget) = (&hasty, share.clone());
-        let passes = sample(&mut check, placements(setup, build).take(1)).is_ok();
-        drop(check);
+        look_for_faults(setup, &estimate, build)?;
         let mut machine = Machine::new(setup, &code);
-        (machine.budget, machine.recorder) = (share, recorder.clone());
-        if passes && let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) {
-            machine.budget = budget.clone();
+        machine.recorder = recorder.clone();
+        if let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) {
             return then(machine, samples);
         }
     }

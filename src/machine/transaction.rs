@@ -213,9 +213,14 @@ impl Transaction {
 
     /// The most lanes that meet on one word.
     pub fn collisions(&self) -> u64 {
-        let mut counts = [0u8; LINE_BYTES / 4];
-        self.pieces.iter().for_each(|piece| counts[usize::from(piece.offset / 4)] += 1);
-        counts.into_iter().max().unwrap_or(1).into()
+        let mut lanes = [0u32; LINE_BYTES / 4];
+        self.pieces.iter().for_each(|piece| lanes[usize::from(piece.offset / 4)] |= piece.mask());
+        self.pieces
+            .iter()
+            .map(|piece| lanes[usize::from(piece.offset / 4)].count_ones())
+            .max()
+            .unwrap_or(1)
+            .into()
     }
 }
 

@@ -142,7 +142,7 @@ pub fn text(
 fn why_estimated(program: &Program, cost: &Cost) -> Option<String> {
     match program.machine_code.as_ref()? {
         _ if cost.of_machine_code || cost.replayed => None,
-        Ok(_) => Some("its machine code failed or ran out of time".into()),
+        Ok(_) => Some("its machine code failed".into()),
         Err(Error { message, span: Some(span) }) => {
             Some(format!("at {} {message}", span.locate(&program.sources)))
         }

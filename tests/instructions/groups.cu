@@ -1,14 +1,18 @@
 // litmus: launch groups<<<2, 64>>>(3)
-// Groups of the lanes that happen to be together, searches for bits, short products and wide atomics.
+// Groups of the lanes that happen to be together, searches for bits, and packed arithmetic and atomics.
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 
 namespace cg = cooperative_groups;
 
 __device__ unsigned digests[128], tail;
 __device__ float2 pairs[128];
 __device__ float4 fours[128];
+__device__ __half2 halves[128];
+__device__ __nv_bfloat162 brains[128];
 
 __global__ void groups(int n) {
   unsigned t = threadIdx.x, id = blockIdx.x * 64 + t, h = t * 2654435761u + n;
@@ -34,5 +38,13 @@ __global__ void groups(int n) {
   float2 two = atomicAdd(pairs + id, make_float2(n, 0.5f));
   float4 four = atomicAdd(fours + id, make_float4(t, 2, 3, n));
   mix(two.x * 7 + two.y), mix(four.x + four.y * 3 + four.z * 5 + four.w * 7);
+  atomicAdd(halves + id, __floats2half2_rn(t, n)), atomicAdd(brains + id, __floats2bfloat162_rn(n, t));
+  two = __half22float2(atomicAdd(halves + id, __floats2half2_rn(1, 2)));
+  mix(two.x * 7 + two.y + __high2float(halves[id]));
+  two = __bfloat1622float2(atomicAdd(brains + id, __floats2bfloat162_rn(1, 2)));
+  mix(two.x * 7 + two.y + __low2float(brains[id]));
+  mix(__vmaxs2(h, h * t)), mix(__vminu2(h, h * t)), mix(__vadd2(h, h * t)), mix(__vsub2(h, h * t));
+  mix(__viaddmax_s16x2(h, h * t, ~h * n)), mix(__viaddmin_u16x2(h, h * t, ~h * n));
+  mix(__vimax3_s16x2_relu(h, h * t, ~h * n)), mix(__vmins2(h, 0x1234f000)), mix(__vneg2(h));
   digests[id] = h;
 }

@@ -163,6 +163,16 @@ fn a_kernel_that_fails_has_no_cost() {
     }
 }
 
+#[test]
+#[ignore = "needs nvcc"]
+fn a_long_kernel_keeps_its_faults_and_its_clock() {
+    let work = "unsigned x = t; for (int i = 0; i < 4000 + zero; i++) x = x * x + i; out[t] = x;";
+    let line = cost("k.cu", &kernel("1, 256", &format!("{work} s[t + 1000] = 1;")), &[]);
+    assert!(line["error"].as_str().is_some_and(|it| it.contains("the machine faults")), "{line}");
+    let timed = format!("{work} auto start = clock64(); assert(clock64() > start);");
+    assert!(cycles("1, 256", &timed) > 4000.0);
+}
+
 const MODULE: &str = "// litmus: launch k<<<1, 32>>>()\n.version 8.0\n.target sm_90\n.address_size 64
     .global .u32 x; .global .u32 y;\n.visible .entry k() { .reg .b32 %r; st.global.u32 [y], 1;\nld.volatile.global.u32 %r, [x];\nst.global.u32 [x], %r; ret; }";
 

@@ -158,6 +158,20 @@ fn a_jump_table_and_an_initialised_pointer_work() {
 }
 
 #[test]
+fn an_atomic_on_a_pair_is_one_on_each_half() {
+    let add =
+        "mov.u32 %r0, %tid.x; mov.b32 %r1, 0x40003c00; atom.global.add.noftz.f16x2 %r1, [x], %r1;";
+    let text =
+        |rest: &str, condition| module(".global .u32 x;", &format!("{add}{rest}"), condition);
+    assert_holds(&text("", "// litmus: forall x == 0x44004000"));
+    // One thread can be first at one half and second at the other.
+    let torn = text(STORE_BY_THREAD, "// litmus: exists out[0] == 0x3c00 && out[1] == 0x40000000");
+    assert!(explore(&parse(&torn)).witness.is_some());
+    let racing = text(&format!("ld.global.u16 %r1, [x+2]; {STORE_BY_THREAD}"), "");
+    assert!(has(&explore(&parse(&racing)), FindingKind::Race));
+}
+
+#[test]
 fn the_timed_machine_knows_the_active_lanes() {
     let body = "mov.u32 %r0, %tid.x; setp.eq.u32 %p0, %r0, 0; activemask.b32 %r1; @%p0 bra A;
         activemask.b32 %r1; A:";

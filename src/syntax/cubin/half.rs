@@ -54,7 +54,7 @@ impl Decoder<'_> {
                 [0, 1].map(|at| self.terms.on_words(Select, &[least[at], most[at], is_least]))
             }
         };
-        let both = self.terms.on_words(MulAdd, &[high, Constant(1 << 16), low]);
+        let both = self.terms.halves([low, high]);
         self.terms.write(self.destination(), both);
         Some(match opcode {
             0x035 => Pipe::Double,

@@ -1,7 +1,7 @@
 //! Instructions on integers and predicates.
 
 use super::operands::{Decoder, Source};
-use super::terms::{Name, ONE, ZERO};
+use super::terms::{Name, ONE, Terms, ZERO};
 use crate::program::Function::*;
 use crate::program::Operand::{self, Constant};
 use crate::program::{Compare, Intrinsic, Pipe, Type};
@@ -59,8 +59,7 @@ impl Decoder<'_> {
             0x024 | 0x025 | 0x027 => return self.multiply(opcode),
             0x026 => self.dot_product()?,
             0x036 => {
-                let from = [self.modified(self.a(), Neg)?, self.modified(self.any(), Neg)?];
-                let sum = self.terms.on_words(Add, &from);
+                let sum = self.add_two()?;
                 self.terms.write(self.destination(), sum);
                 return Some(Pipe::Multiply);
             }
@@ -175,33 +174,56 @@ impl Decoder<'_> {
         Some(sum)
     }
 
+    /// Applies `each` to whole words, or to their halves in the `16x2` form.
+    fn by_halves(
+        &mut self,
+        is_signed: bool,
+        from: [Operand; 3],
+        each: impl Fn(&mut Terms, Type, [Operand; 3]) -> Operand,
+    ) -> Operand {
+        let is_packed = self.word.bit(73);
+        let terms = &mut *self.terms;
+        if !is_packed {
+            let result = each(terms, if is_signed { Type::S32 } else { Type::U32 }, from);
+            return if is_signed { terms.low(result) } else { result };
+        }
+        let ty = if is_signed { Type::S16 } else { Type::U16 };
+        let upper = from.map(|word| terms.bits(Type::U32, word, [16, 16]));
+        let halves = [from, upper].map(|from| each(terms, ty, from));
+        terms.halves(halves)
+    }
+
+    /// `VIADD`.
+    fn add_two(&mut self) -> Option<Operand> {
+        let [(a, is_a_negated), (b, is_b_negated)] = [self.term(self.a())?, self.term(self.any())?];
+        Some(self.by_halves(false, [a, b, ZERO], |terms, ty, [a, b, _]| {
+            let a = if is_a_negated { terms.apply(Neg, ty, &[a]) } else { a };
+            terms.apply(if is_b_negated { Sub } else { Add }, ty, &[a, b])
+        }))
+    }
+
     /// `VIMNMX` of two or of three, and `VIADDMNMX`.
     fn extreme(&mut self, opcode: u64) -> Option<Operand> {
-        let (ty, is_least) = (self.sign(72), self.predicate(87));
-        let pick = |decoder: &mut Self, from: [Operand; 2]| {
-            let [least, most] = [Min, Max].map(|it| decoder.terms.apply(it, ty, &from));
-            decoder.terms.on_words(Select, &[least, most, is_least])
+        let (is_least, is_clamped) = (self.predicate(87), self.word.bit(76));
+        let subtracts = opcode == 0x046 && self.is_negated(self.b());
+        let from = if opcode == 0x048 {
+            self.word.expect(81..87, 0o77)?;
+            [self.register(24), ZERO, self.word_of(self.any())?]
+        } else {
+            self.words()?
         };
-        let a = self.register(24);
-        let from = match opcode {
-            0x048 => {
-                self.word.expect(81..87, 0o77)?;
-                [a, self.word_of(self.any())?]
-            }
-            0x046 => {
-                let b = self.modified(self.b(), Neg)?;
-                [self.terms.on_words(Add, &[a, b]), self.word_of(self.c())?]
-            }
-            _ => {
-                let [_, b, c] = self.words()?;
-                [pick(self, [a, b]), c]
-            }
-        };
-        let mut extreme = pick(self, from);
-        if self.word.bit(76) {
-            extreme = self.terms.apply(Max, ty, &[extreme, ZERO]);
-        }
-        Some(if ty.is_signed() { self.terms.low(extreme) } else { extreme })
+        Some(self.by_halves(self.word.bit(72), from, |terms, ty, [a, b, c]| {
+            let pick = |terms: &mut Terms, from: [Operand; 2]| {
+                let [least, most] = [Min, Max].map(|it| terms.apply(it, ty, &from));
+                terms.on_words(Select, &[least, most, is_least])
+            };
+            let first = match opcode {
+                0x00f => pick(terms, [a, b]),
+                _ => terms.apply(if subtracts { Sub } else { Add }, ty, &[a, b]),
+            };
+            let extreme = pick(terms, [first, c]);
+            if is_clamped { terms.apply(Max, ty, &[extreme, ZERO]) } else { extreme }
+        }))
     }
 
     fn table(&mut self, table: u64, [a, b, c]: [Operand; 3]) -> Operand {

@@ -248,6 +248,25 @@ impl Decoder<'_> {
         }
     }
 
+    fn atomic_on_pair(&mut self, address: Address, op: AtomicOp, access: Access) {
+        let (both, number) = (self.register(32), self.word.field(16..24) as u8);
+        let is_awaited = self.atomic_result(0).is_some();
+        let results =
+            [Name::Landing(number), Name::UpperLanding(number)].map(|it| self.terms.register(it));
+        let halves = [0, 1].map(|nth| Op::Atomic {
+            destination: is_awaited.then_some(results[nth]),
+            address: Address { offset: address.offset + 2 * nth as i64, ..address },
+            op,
+            operands: [self.terms.bits(Type::U32, both, [16 * nth as u64, 16]), Operand::UNUSED],
+            access,
+        });
+        self.effects(halves);
+        if is_awaited {
+            let old = self.terms.halves(results.map(Operand::Register));
+            self.terms.write(self.destination(), old);
+        }
+    }
+
     /// An atomic says whether the state space has its operation. The machine does it in any case.
     fn claim_support(&mut self) {
         self.write_predicate(81, Constant(1));
@@ -259,6 +278,8 @@ impl Decoder<'_> {
         self.descriptor(64, [71, if is_reduction { 90 } else { 70 }])?;
         let (ty, op, elements) = match opcode {
             0x1a2 | 0x1a3 | 0x1a6 => match self.word.field(73..77) {
+                0 => (Type::F16, 0, 1),
+                3 => (Type::Bf16, 0, 1),
                 code @ 9..=11 => (Type::F32, 0, 1 << (code - 9)),
                 15 => (Type::F64, 0, 1),
                 _ => return None,
@@ -271,6 +292,10 @@ impl Decoder<'_> {
         }
         let address = self.wide_address(matches!(opcode, 0x18a | 0x1a2), 40..64);
         let (op, access) = (self.atomic_op(op)?, Access { ty, ..self.strength() });
+        if ty.bytes() == 2 {
+            self.atomic_on_pair(address, op, access);
+            return Some(());
+        }
         self.atomic(address, op, access);
         for nth in 1..elements {
             let destination = self.atomic_result(nth);

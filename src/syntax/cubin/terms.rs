@@ -19,6 +19,8 @@ pub enum Name {
     BarrierResult,
     /// Where a result for this register lands, if it has yet to be cut to size.
     Landing(u8),
+    /// The same for the second of a pair of halves.
+    UpperLanding(u8),
     /// What a compare-and-swap for this register expects.
     Expected(u8),
     /// A predicate that never holds.
@@ -156,6 +158,11 @@ impl Terms {
 
     pub fn pair(&mut self, low: Operand, high: Operand) -> Operand {
         self.apply(Function::MulAdd, Type::U64, &[high, Operand::Constant(1 << 32), low])
+    }
+
+    /// A word of the low 16 bits of each.
+    pub fn halves(&mut self, [low, high]: [Operand; 2]) -> Operand {
+        self.intrinsic(Intrinsic::PermuteBytes, Type::U32, &[low, high, Operand::Constant(0x5410)])
     }
 
     pub fn low(&mut self, of: Operand) -> Operand {

@@ -80,7 +80,8 @@ impl<'d, 'a> Decoder<'d, 'a> {
     }
 
     pub fn atomic(&mut self, proxy: Proxy, returns: bool) -> Result<(), Error> {
-        if self.has_any(&["async", "b128"]) || self.pick(PACKED_TYPES).is_some() {
+        let packed = self.pick(PACKED_TYPES);
+        if self.has_any(&["async", "b128"]) || packed.is_some() && self.pick(VECTORS).is_some() {
             return self.unsupported();
         }
         let extra = if self.in_litmus() { self.pick(LITMUS_ATOMIC_OPS) } else { None };
@@ -99,6 +100,12 @@ impl<'d, 'a> Decoder<'d, 'a> {
         let swaps = op == AtomicOp::CompareAndSwap;
         self.cache_hints(first + 1 + usize::from(swaps))?;
         let access = Access { proxy, ..Access::new(Type::S64, order, scope) };
+        if let Some(ty) = packed {
+            if op != AtomicOp::Apply(Function::Add) || !ty.is_float() {
+                return Err(self.error("is no atomic on a pair: those add `.f16x2` or `.bf16x2`"));
+            }
+            return self.atomic_on_pair(op, Access { ty, ..access }, returns);
+        }
         let elements = self.elements(first, first - 1, access)?;
         let results = if returns { self.lanes(0, elements.len())? } else { &[] };
         self.read_into(&elements, |decoder, lane, &Element { argument, address, access }| {
@@ -113,6 +120,27 @@ impl<'d, 'a> Decoder<'d, 'a> {
                 access,
             })
         })
+    }
+
+    /// The ISA makes each half an atomic of its own, as in a vector.
+    fn atomic_on_pair(&mut self, op: AtomicOp, access: Access, returns: bool) -> Result<(), Error> {
+        let (place, space) = (usize::from(returns), self.pick(SPACES));
+        let (start, both) = (self.address(place, space)?.0, self.value(place + 1, Type::U32)?);
+        let halves = [0, 16].map(|first| (self.field(both, first, 16), self.names.temporary()));
+        for ((value, result), nth) in halves.into_iter().zip(0..) {
+            self.emit(Op::Atomic {
+                destination: returns.then_some(result),
+                address: start.plus(2 * nth),
+                op,
+                operands: [value, ZERO],
+                access: Access { continues_vector: nth > 0, ..access },
+            });
+        }
+        if returns {
+            self.pack(&halves.map(|half| Operand::Register(half.1)), Type::U32)
+        } else {
+            Ok(())
+        }
     }
 
     /// Emits each element. The address is kept aside if one of them overwrites it too early.
