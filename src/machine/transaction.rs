@@ -17,7 +17,7 @@ pub(super) struct Piece {
     pub ty: Type,
     /// Where in the warp's registers the values that it reads go.
     pub target: Option<u32>,
-    /// An atomic's operands, or for a copy the line and the offset that it goes to.
+    /// What its first lane writes, or for a copy the line and the offset that it goes to.
     pub operands: [u64; 2],
 }
 

@@ -133,6 +133,14 @@ pub(super) struct Step {
     pub instruction: Option<Box<MachineInstruction>>,
 }
 
+/// Whether it only computes a register from others.
+fn is_pure(op: &Op) -> bool {
+    match *op {
+        Op::Special { special, .. } => special != Special::Clock,
+        _ => matches!(op, Op::Compute { .. }),
+    }
+}
+
 impl Step {
     fn new(op: Op, body: BodyId, pc: u32) -> Step {
         let mut inputs = Vec::new();
@@ -191,11 +199,7 @@ impl Step {
             Some(it) if it.effects.is_empty() && it.steering == Steering::None => &it.before,
             Some(_) => return None,
         };
-        let is_timeless = |op: &Op| match op {
-            Op::Special { special, .. } => *special != Special::Clock,
-            _ => matches!(op, Op::Compute { .. }),
-        };
-        Some(ops).filter(|ops| ops.iter().all(is_timeless))
+        Some(ops).filter(|ops| ops.iter().all(is_pure))
     }
 
     pub fn is_routine(&self) -> bool {
@@ -220,12 +224,8 @@ impl Step {
         self.elements().map(words).sum::<u32>().into()
     }
 
-    /// Whether it only computes a register from others.
     fn is_pure(&self) -> bool {
-        match self.op {
-            Op::Special { special, .. } => special != Special::Clock,
-            _ => matches!(self.op, Op::Compute { .. }),
-        }
+        is_pure(&self.op)
     }
 
     fn is_plain_load(&self) -> bool {

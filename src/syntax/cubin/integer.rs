@@ -161,7 +161,7 @@ impl Decoder<'_> {
         Some(Pipe::WideMultiply)
     }
 
-    /// `IDP.4A`.
+    /// `IDP.4A` and `IDP.2A`.
     fn dot_product(&mut self) -> Option<Operand> {
         let [a, b, mut sum] = self.words()?;
         let (bits, first) =

@@ -162,7 +162,7 @@ impl Decoder<'_> {
     ) -> Option<Vec<(Name, Address, Access)>> {
         let (ty, count) = self.size()?;
         let element = |nth| {
-            let address = Address { offset: address.offset + 4 * i64::from(nth), ..address };
+            let address = address.plus(4 * i64::from(nth));
             (first.plus(nth), address, Access { ty, continues_vector: nth > 0, ..access })
         };
         Some((0..count).map(element).collect())
@@ -255,7 +255,7 @@ impl Decoder<'_> {
             [Name::Landing(number), Name::UpperLanding(number)].map(|it| self.terms.register(it));
         let halves = [0, 1].map(|nth| Op::Atomic {
             destination: is_awaited.then_some(results[nth]),
-            address: Address { offset: address.offset + 2 * nth as i64, ..address },
+            address: address.plus(2 * nth as i64),
             op,
             operands: [self.terms.bits(Type::U32, both, [16 * nth as u64, 16]), Operand::UNUSED],
             access,
@@ -299,7 +299,7 @@ impl Decoder<'_> {
         self.atomic(address, op, access);
         for nth in 1..elements {
             let destination = self.atomic_result(nth);
-            let address = Address { offset: address.offset + 4 * i64::from(nth), ..address };
+            let address = address.plus(4 * i64::from(nth));
             let operands = [self.terms.read(self.name(32).plus(nth)), Operand::UNUSED];
             self.instruction.effects.push(Op::Atomic {
                 destination,
