@@ -129,7 +129,7 @@ pub enum Mechanism {
     StaleLine { store: Site, load: Site, place: Place },
     /// A thread's later access was served while its earlier one was still in the queue.
     Overtaken { earlier: Site, later: Site },
-    /// The compiler moved the load above an earlier access.
+    /// The compiler moved the load, or a relaxed arrive, above an earlier access.
     Hoisted { load: Site, above: Site },
     /// The compiler replaced the load by a register: that of an earlier access or, if the two
     /// sites are the same, of one load before the loop.

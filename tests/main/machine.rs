@@ -136,6 +136,33 @@ fn only_the_compiler_gives_a_converged_warp_its_neighbours_old_value() {
 }
 
 #[test]
+fn the_compiler_lets_a_relaxed_arrive_pass_a_global_store() {
+    let hand_over = |order| {
+        format!(
+            r#"CUDA arrive
+            __shared__ unsigned long long full;
+            int data;
+            P0 @ block 0 {{
+                asm volatile("mbarrier.init.b64 [%0], 1;" :: "l"(&full));
+                __syncthreads();
+                data = 1;
+                asm volatile("mbarrier.arrive.{order}.cta.b64 _, [%0];" :: "l"(&full));
+            }}
+            P1 @ block 0 {{
+                __syncthreads();
+                asm volatile("{{ .reg .pred p; W: mbarrier.try_wait.parity.b64 p, [%0], 0; @!p bra W; }}"
+                    :: "l"(&full));
+                int seen = data;
+            }}
+            exists (P1:seen == 0)"#
+        )
+    };
+    let found = mechanisms(&hand_over("relaxed")).unwrap();
+    assert!(matches!(found[..], [Mechanism::Hoisted { .. }]), "{found:?}");
+    assert_eq!(mechanisms(&hand_over("release")), None);
+}
+
+#[test]
 fn the_compiler_merges_plain_stores_and_keeps_a_plain_flag_in_a_register() {
     let rewrites = |body: &str| {
         let program = parse(&format!(

@@ -6,7 +6,7 @@ use super::sentence;
 use crate::check::scene::whereabouts;
 use crate::check::timed::schedule_of;
 use crate::machine::{self, Mechanism, Profile, Reach, Schedule};
-use crate::program::{Condition, FindingKind, Program, Site};
+use crate::program::{Condition, FindingKind, Op, Program, Site};
 use crate::search::Outcomes;
 
 /// The most mechanisms that are told for one run.
@@ -103,7 +103,11 @@ impl Narrator<'_> {
             Mechanism::Hoisted { load, above } => (
                 [load, above],
                 format!(
-                    "the compiler hoists the load ({}) above an earlier access ({})",
+                    "the compiler hoists the {} ({}) above an earlier access ({})",
+                    match self.compiled.instruction(load).op {
+                        Op::MbarrierUpdate { .. } => "arrive",
+                        _ => "load",
+                    },
                     at(load),
                     at(above)
                 ),

@@ -1,5 +1,6 @@
 //! Moves each plain load, with the arithmetic that it needs, above the unordered accesses, shuffles
-//! and short conditionals that would otherwise hold it up.
+//! and short conditionals that would otherwise hold it up. A relaxed arrive at an mbarrier moves
+//! above plain global stores, as it is ready before their addresses are.
 
 use super::alias::{Extent, Values};
 use super::{Block, Draft, Step};
@@ -32,8 +33,9 @@ pub(super) fn hoist_loads(draft: &mut Draft) {
             values.run(&step);
             let is_load = step.is_plain_load();
             let in_the_way = if is_load { waits } else { !step.is_pure() };
+            let moves = is_load || step.is_relaxed_arrive();
             placed[index].push(Placed { step, extent, in_the_way });
-            if is_load {
+            if moves {
                 hoist_last(draft, &mut placed, &forks);
             }
         }
@@ -94,11 +96,15 @@ fn hoist_last(draft: &mut Draft, placed: &mut [Vec<Placed>], forks: &[Option<usi
             let extents = extent.as_ref().zip(above.extent.as_ref());
             read_only || extents.is_some_and(|(a, b)| !a.may_overlap(b, draft.program))
         };
-        let passable = step.is_pure()
-            || step.is_plain_load()
-            || step.is_exchange()
-            || step.target().is_some()
-            || step.is_unordered_write() && apart();
+        let passable = if load.is_relaxed_arrive() {
+            step.is_pure() || step.is_plain_store() && step.space == Some(Space::Global)
+        } else {
+            step.is_pure()
+                || step.is_plain_load()
+                || step.is_exchange()
+                || step.target().is_some()
+                || step.is_unordered_write() && apart()
+        };
         if step.unit.may_call() && load.is_global_load() {
             break;
         } else if step.is_pure() && tied && on_spine {

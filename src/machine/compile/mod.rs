@@ -2,8 +2,9 @@
 //!
 //! Every build lowers orders to fences as ptxas does, and fuses what one machine instruction would
 //! do. The optimised build is the compiler stage: it also predicates short branches, keeps plain
-//! values in registers, hoists plain loads and schedules arithmetic. Only plain accesses move, and
-//! never past a volatile access, a fence or a barrier, so the stage adds no outcome to the model's.
+//! values in registers, hoists plain loads and schedules arithmetic. Only plain accesses and relaxed
+//! arrives move, and never past a volatile access, a fence or a barrier, so the stage adds no outcome
+//! to the model's.
 
 mod address;
 mod alias;
@@ -23,8 +24,8 @@ mod vector;
 use super::timing::Timing;
 use super::{Failure, Mechanism};
 use crate::program::{
-    AtomicOp, BodyId, Dialect, Function, MachineInstruction, Op, Operand, Order, Pipe, Program,
-    Register, Site, Space, Special, Steering, ThreadId, Type, WarpOp,
+    AtomicOp, BodyId, Dialect, Function, MachineInstruction, MbarrierUpdate, Op, Operand, Order,
+    Pipe, Program, Register, Site, Space, Special, Steering, ThreadId, Type, WarpOp,
 };
 use facts::Facts;
 
@@ -238,6 +239,11 @@ impl Step {
 
     fn is_plain_store(&self) -> bool {
         matches!(self.op, Op::Store { access, .. } if !access.order.is_strong())
+    }
+
+    fn is_relaxed_arrive(&self) -> bool {
+        matches!(self.op, Op::MbarrierUpdate { update: MbarrierUpdate::Arrive, access, .. }
+            if access.order == Order::Relaxed)
     }
 
     /// A plain store, or an atomic that orders nothing.
