@@ -6,8 +6,7 @@ use super::terms::{Name, ZERO};
 use crate::program::Function::*;
 use crate::program::Operand::{self, Constant};
 use crate::program::{
-    Access, Address, AtomicOp, Compare, Intrinsic, Op, Order, Pipe, Register, Scope, Space,
-    Steering, Type,
+    Access, Address, AtomicOp, Compare, Intrinsic, Op, Order, Pipe, Scope, Space, Steering, Type,
 };
 
 /// The rank of a block in its cluster is above this many bits of a shared address.
@@ -234,35 +233,51 @@ impl Decoder<'_> {
         [read(32), if op == AtomicOp::CompareAndSwap { read(64) } else { Operand::UNUSED }]
     }
 
-    /// Even with no use for the result, something may wait for it.
-    fn atomic_result(&mut self, element: u8) -> Option<Register> {
+    /// An atomic for each element, which has its operands and the place of its result. Says whether
+    /// they give results: even with no use for one, something may wait for it.
+    fn atomics(
+        &mut self,
+        (address, op, access): (Address, AtomicOp, Access),
+        elements: &[([Operand; 2], Name)],
+    ) -> bool {
         let is_awaited = self.instruction.control.until_written.is_some();
-        is_awaited.then(|| self.terms.register(self.destination().plus(element)))
+        let atomic = |(&(operands, result), nth): (&_, i64)| Op::Atomic {
+            destination: is_awaited.then(|| self.terms.register(result)),
+            address: address.plus(nth * i64::from(access.ty.bytes())),
+            op,
+            operands,
+            access,
+        };
+        let atomics: Vec<Op> = elements.iter().zip(0..).map(atomic).collect();
+        self.effects(atomics);
+        is_awaited
     }
 
     fn atomic(&mut self, address: Address, op: AtomicOp, access: Access) {
-        let (operands, destination) = (self.atomic_operands(op, access.ty), self.atomic_result(0));
-        self.effects([Op::Atomic { destination, address, op, operands, access }]);
-        if destination.is_some() {
+        let element = (self.atomic_operands(op, access.ty), self.destination());
+        if self.atomics((address, op, access), &[element]) {
             self.narrow_result(access.ty);
         }
     }
 
-    fn atomic_on_pair(&mut self, address: Address, op: AtomicOp, access: Access) {
+    fn atomic_on_vector(&mut self, atomic: (Address, AtomicOp, Access), count: u8) {
+        let (values, results) = (self.name(32), self.destination());
+        let element =
+            |nth| ([self.terms.read(values.plus(nth)), Operand::UNUSED], results.plus(nth));
+        let elements: Vec<_> = (0..count).map(element).collect();
+        self.atomics(atomic, &elements);
+    }
+
+    fn atomic_on_pair(&mut self, atomic: (Address, AtomicOp, Access)) {
         let (both, number) = (self.register(32), self.word.field(16..24) as u8);
-        let is_awaited = self.atomic_result(0).is_some();
-        let results =
-            [Name::Landing(number), Name::UpperLanding(number)].map(|it| self.terms.register(it));
-        let halves = [0, 1].map(|nth| Op::Atomic {
-            destination: is_awaited.then_some(results[nth]),
-            address: address.plus(2 * nth as i64),
-            op,
-            operands: [self.terms.bits(Type::U32, both, [16 * nth as u64, 16]), Operand::UNUSED],
-            access,
-        });
-        self.effects(halves);
-        if is_awaited {
-            let old = self.terms.halves(results.map(Operand::Register));
+        let halves = [(0, Name::Landing(number)), (16, Name::UpperLanding(number))].map(
+            |(first, result)| {
+                ([self.terms.bits(Type::U32, both, [first, 16]), Operand::UNUSED], result)
+            },
+        );
+        if self.atomics(atomic, &halves) {
+            let results = halves.map(|half| Operand::Register(self.terms.register(half.1)));
+            let old = self.terms.halves(results);
             self.terms.write(self.destination(), old);
         }
     }
@@ -292,22 +307,10 @@ impl Decoder<'_> {
         }
         let address = self.wide_address(matches!(opcode, 0x18a | 0x1a2), 40..64);
         let (op, access) = (self.atomic_op(op)?, Access { ty, ..self.strength() });
-        if ty.bytes() == 2 {
-            self.atomic_on_pair(address, op, access);
-            return Some(());
-        }
-        self.atomic(address, op, access);
-        for nth in 1..elements {
-            let destination = self.atomic_result(nth);
-            let address = address.plus(4 * i64::from(nth));
-            let operands = [self.terms.read(self.name(32).plus(nth)), Operand::UNUSED];
-            self.instruction.effects.push(Op::Atomic {
-                destination,
-                address,
-                op,
-                operands,
-                access,
-            });
+        match (ty.bytes(), elements) {
+            (2, _) => self.atomic_on_pair((address, op, access)),
+            (_, 1) => self.atomic(address, op, access),
+            _ => self.atomic_on_vector((address, op, access), elements),
         }
         Some(())
     }
