@@ -44,6 +44,8 @@ __global__ void __cluster_dims__(2) hopper() {
   }
   ptx::barrier_cluster_arrive(ptx::sem_relaxed), ptx::barrier_cluster_wait();
   cluster.sync();
+  if (t == 0) asm volatile("mbarrier.inval.b64 [%0];" ::"l"(&full) : "memory");
+  cudaGridDependencySynchronize(), cudaTriggerProgrammaticLaunchCompletion();
   if (t < 16) __pipeline_memcpy_async(tile + 4 * t, source + 4 * t, 16, 8);
   __pipeline_commit(), __pipeline_wait_prior(0);
   if (t < 32) asm volatile("bar.arrive 1, 64;" ::: "memory");

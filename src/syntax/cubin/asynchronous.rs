@@ -28,6 +28,17 @@ impl Decoder<'_> {
                 let address = self.mbarrier();
                 self.effects([Op::CopyArrive { address }]);
             }
+            0x1b1 => {
+                let (address, update) = (self.mbarrier(), MbarrierUpdate::Invalidate);
+                let (operands, access) = ([ZERO; 2], access());
+                self.effects([Op::MbarrierUpdate {
+                    destination: None,
+                    address,
+                    update,
+                    operands,
+                    access,
+                }]);
+            }
             0x1b2 => {
                 self.word.expect(72..73, 1)?;
                 self.word.expect(16..22, 63)?;

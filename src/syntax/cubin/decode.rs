@@ -57,6 +57,8 @@ impl Decoder<'_> {
         let pipe = match opcode {
             0x005 | 0x119 => self.read_special(opcode == 0x005),
             0x006 | 0x02f | 0x0ca | 0x189 | 0x1a1 | 0x1c4 => self.across_lanes(opcode, mask),
+            // `griddepcontrol`. Launches never overlap here.
+            0x02d | 0x02e => Some(Pipe::Control),
             0x1a7 | 0x1ae..=0x1ba => self.asynchronous(opcode),
             0x118..0x180 | 0x18f | 0x192 | 0x1ab | 0x1c6 | 0x1c7 => self.control(opcode, context),
             0x180.. => self.memory(opcode),
@@ -95,7 +97,7 @@ mod tests {
     /// `IADD3 R3, R3, 0x8, RZ`, which stalls for 5 cycles and waits for scoreboard 1.
     const ADD: u128 = 0x002f_ca00_07ff_e0ff_0000_0008_0303_7810;
 
-    fn decode_one(word: u128) -> Option<MachineInstruction> {
+    fn banks() -> Banks {
         let shape = [1; 3];
         let launch = Launch {
             kernel: String::new(),
@@ -104,8 +106,11 @@ mod tests {
             cluster: shape,
             dynamic_shared_bytes: 0,
         };
-        let banks = Banks::new(&launch, &Setting { shared: 0, local_bytes: 0, workspace: 0 });
-        decode(&word.to_le_bytes(), &banks).ok()?.0.pop()
+        Banks::new(&launch, &Setting { shared: 0, local_bytes: 0, workspace: 0 })
+    }
+
+    fn decode_one(word: u128) -> Option<MachineInstruction> {
+        decode(&word.to_le_bytes(), &banks()).ok()?.0.pop()
     }
 
     #[test]
@@ -114,6 +119,17 @@ mod tests {
         let from = [Operand::Register(Register(0)), Operand::Constant(8)];
         assert_eq!(decoded.before, [Op::compute(Register(0), Function::Add, Type::U32, &from)]);
         assert_eq!(decoded.control, Control { stall: 5, awaits: 0b10, ..Control::default() });
+    }
+
+    #[test]
+    fn a_uniform_register_saves_the_uniform_predicates() {
+        // `UISETP.GE.AND UP0, UPT, UR38, UR5, UPT` and `UP2UR UR43, UPR, URZ, 0x1`.
+        let words =
+            [0x000f_c800_0bf0_6270_0000_0005_2600_728c, 0x000f_e200_0800_0000_0000_0001_3f2b_7883];
+        let (decoded, _) = decode(&words.map(u128::to_le_bytes).concat(), &banks()).ok().unwrap();
+        let mut saved = Vec::new();
+        decoded[1].before.iter().for_each(|op| op.for_each_input(|input| saved.push(input)));
+        assert_eq!(saved, decoded[0].before.last().unwrap().outputs().collect::<Vec<_>>());
     }
 
     #[test]

@@ -347,10 +347,11 @@ impl Decoder<'_> {
     fn predicate_bits(&self) -> Option<impl Iterator<Item = (Name, u64)> + use<>> {
         self.word.expect(9..12, 4)?;
         let (mask, first) = (self.word.field(32..40), 8 * self.word.field(76..78));
+        let name = if self.is_uniform { Name::UniformPredicate } else { Name::Predicate };
         Some(
             (0..7)
                 .filter(move |at| mask >> at & 1 == 1)
-                .map(move |at| (Name::Predicate(at as u8), first + at)),
+                .map(move |at| (name(at as u8), first + at)),
         )
     }
 

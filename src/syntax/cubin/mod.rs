@@ -42,9 +42,11 @@ pub fn assemble(
     runnable: &Runnable,
     options: &Options,
 ) -> Result<MachineCode, Error> {
-    let mut instructions = program.bodies.iter().flat_map(|body| &body.code);
-    if let Some(found) = instructions.find(|it| matches!(it.op, Op::Unsupported(_))) {
-        return Err(Error::at(found.origin.in_user_file(), "an instruction has no model"));
+    for instruction in program.bodies.iter().flat_map(|body| &body.code) {
+        if let Op::Unsupported(name) = &instruction.op {
+            let message = format!("`{name}` has no model");
+            return Err(Error::at(instruction.origin.in_user_file(), message));
+        }
     }
     let assembler = Assembler::new(&runnable.ptx, options)?;
     let symbols = runnable.calls.iter().map(|call| &*call.symbol).unique();
