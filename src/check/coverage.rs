@@ -116,13 +116,12 @@ pub(super) fn gap(program: &Program, found: &Exploration, gpu: Option<&Profile>)
         return Some(found.cut.map_or(Gap::Stopped, Gap::Cut));
     }
     // Two blocks always fit, which spares small tests the reading of a profile.
-    let blocks = |launch: &Launch| launch.grid.iter().map(|&side| u64::from(side)).product::<u64>();
-    if !found.coverage.waits_across_ctas || program.launches.iter().all(|it| blocks(it) <= 2) {
+    if !found.coverage.waits_across_ctas || program.launches.iter().all(|it| it.blocks() <= 2) {
         return None;
     }
     let profile = gpu.cloned().unwrap_or_else(Profile::h100);
     program.launches.iter().enumerate().find_map(|(index, launch)| {
-        let (blocks, resident) = (blocks(launch), profile.resident_blocks(program, index));
+        let (blocks, resident) = (launch.blocks(), profile.resident_blocks(program, index));
         let gpu = profile.name.clone();
         (blocks > resident).then_some(Gap::NotResident { blocks, resident, gpu })
     })

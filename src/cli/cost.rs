@@ -122,16 +122,33 @@ fn cost_of<'a>(
 }
 
 fn refusal(program: &Program, profile: &Profile, failure: &machine::Failure) -> Failure {
-    let (status, advice) = match failure {
-        machine::Failure::Lacks(..) => (Status::BadInput, ""),
+    let (status, advice) = match *failure {
+        machine::Failure::Lacks(..) => (Status::BadInput, String::new()),
         machine::Failure::Cut(Cut::Timeout) => {
-            (Status::Incomplete, "; `--timeout` gives it longer")
+            (Status::Incomplete, "; `--timeout` gives it longer".into())
         }
-        machine::Failure::Cut(_) => (Status::Incomplete, ""),
-        _ => (Status::Failed, "; `warpfence check` says why"),
+        machine::Failure::Cut(Cut::Loop(_)) => {
+            (Status::Incomplete, ", as a loop seems endless; `warpfence check` may say why".into())
+        }
+        machine::Failure::Cut(_) => (Status::Incomplete, String::new()),
+        _ => {
+            let crowding = crowding(program, profile, failure);
+            (Status::Failed, crowding.unwrap_or("; `warpfence check` says why".into()))
+        }
     };
     let message = format!("no cost on the {}: {failure}{advice}", profile.label());
     let code = |site: Site| program.body_of(site.thread).code.get(site.pc as usize);
     let span = failure.site().and_then(code).map(|instruction| instruction.origin.in_user_file());
     Failure { status, ..Failure::at(Error { message, span }, program.sources.clone()) }
+}
+
+/// The likely cause of a hang in a launch that does not fit the card.
+fn crowding(program: &Program, profile: &Profile, failure: &machine::Failure) -> Option<String> {
+    let machine::Failure::Hang(site) = failure else { return None };
+    let launch = usize::from(program.thread(site.thread).launch);
+    let (blocks, resident) =
+        (program.launches[launch].blocks(), profile.resident_blocks(program, launch));
+    (blocks > resident).then(|| {
+        format!("; it holds {resident} of the {blocks} blocks at once, so one may wait for a block that cannot start")
+    })
 }

@@ -21,6 +21,8 @@ const SAMPLING_WORK: u64 = 400_000;
 const ASSEMBLED_SAMPLING_WORK: u64 = 2_000_000;
 /// A run that takes more work than this is taken never to end.
 const RUN_WORK: u64 = 2_000_000_000;
+/// So is machine code that takes this many times the work of its PTX. Long division comes nearest.
+const MOST_EXPANSION: u64 = 200;
 
 /// One run's cycles, its slowest warps and its schedule.
 type Sample = (u64, Vec<usize>, Schedule);
@@ -29,8 +31,9 @@ type Sample = (u64, Vec<usize>, Schedule);
 fn sample(
     machine: &mut Machine,
     schedules: impl Iterator<Item = Schedule>,
+    work_limit: u64,
 ) -> Result<Vec<Sample>, Failure> {
-    machine.work_limit = RUN_WORK;
+    machine.work_limit = work_limit;
     let (mut samples, mut work) = (Vec::new(), 0);
     for schedule in schedules {
         // A long program gets one run, and that is then on record.
@@ -58,7 +61,9 @@ fn sample(
 
 /// Machine code does not tell shared variables apart and takes masks on trust, so one run of the PTX
 /// decides whether the program fails. A long one is made in haste, and again only if that fails.
-fn look_for_faults(setup: &Setup, code: &Code, build: Build) -> Result<(), Failure> {
+///
+/// Gives the work that a run of the machine code may take.
+fn look_for_faults(setup: &Setup, code: &Code, build: Build) -> Result<u64, Failure> {
     let (hasty, mut machine) = (setup.timing.hasty(), Machine::new(setup, code));
     let schedule = placements(setup, build).next().unwrap_or_default();
     machine.work_limit = SAMPLING_WORK;
@@ -66,12 +71,13 @@ fn look_for_faults(setup: &Setup, code: &Code, build: Build) -> Result<(), Failu
         Err(Failure::Cut(Cut::Loop(_))) => {
             (machine.work_limit, machine.timing) = (RUN_WORK, &hasty)
         }
-        ended => return ended,
+        ended => return ended.map(|()| SAMPLING_WORK + MOST_EXPANSION * machine.work),
     }
     machine.run(&schedule).or_else(|_| {
         machine.timing = &setup.timing;
         machine.run(&schedule)
-    })
+    })?;
+    Ok(RUN_WORK)
 }
 
 /// Runs the most faithful build that does not fail.
@@ -85,16 +91,16 @@ fn sample_best<T>(
     let build = if setup.optimises() { Build::Optimised } else { Build::AsWritten };
     let estimate = setup.compile(build)?;
     if let Some(Ok(code)) = setup.machine_code().map(|_| setup.compile(Build::Assembled)) {
-        look_for_faults(setup, &estimate, build)?;
+        let work_limit = look_for_faults(setup, &estimate, build)?;
         let mut machine = Machine::new(setup, &code);
         machine.recorder = recorder.clone();
-        if let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled)) {
+        if let Ok(samples) = sample(&mut machine, placements(setup, Build::Assembled), work_limit) {
             return then(machine, samples);
         }
     }
     let mut machine = Machine::new(setup, &estimate);
     machine.recorder = recorder;
-    let samples = sample(&mut machine, placements(setup, build))?;
+    let samples = sample(&mut machine, placements(setup, build), RUN_WORK)?;
     then(machine, samples)
 }
 
@@ -151,7 +157,7 @@ pub fn cost(
     let code = setup.compile(given.build)?;
     let mut machine = Machine::new(&setup, &code);
     machine.recorder = Some(Recorder::default());
-    let samples = sample(&mut machine, std::iter::once(given.clone()))?;
+    let samples = sample(&mut machine, std::iter::once(given.clone()), RUN_WORK)?;
     Ok(Cost { replayed: true, ..follow(machine, samples)? })
 }
 

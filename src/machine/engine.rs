@@ -108,6 +108,8 @@ pub(super) struct Machine<'a> {
     pub needs: Vec<Needs>,
     /// Counts all that could end a spin: new values in memory, and barriers that open.
     pub changes: u64,
+    /// That count when a warp last slept, and when one first slept with it.
+    pub unchanged_since: (u64, Tick),
     /// Until then a write or a stalled path is still to come.
     pub unsettled_until: Tick,
 
@@ -168,6 +170,7 @@ impl<'a> Machine<'a> {
             spare: Vec::new(),
             needs: Vec::new(),
             changes: 0,
+            unchanged_since: (0, 0),
             unsettled_until: 0,
             has_raced: false,
             work: 0,
@@ -237,6 +240,7 @@ impl<'a> Machine<'a> {
         self.trace.iter_mut().for_each(Trace::clear);
         (self.now, self.tickets, self.l2_free, self.dram_free) = (0, 0, 0, 0);
         (self.live_warps, self.changes, self.unsettled_until) = (0, 0, 0);
+        self.unchanged_since = (0, 0);
         (self.work, self.next_check, self.traffic) = (0, 0, Traffic::default());
     }
 

@@ -6,13 +6,15 @@ use super::schedule::{Nudge, Turn};
 use super::timing::Tick;
 use super::warp::{Path, Spin, State, Unity, lanes};
 use super::{Cause, Failure, Lack};
-use crate::program::{MachineInstruction, Op, Pipe, Proxy, Space, Steering, Warps};
+use crate::program::{Cut, MachineInstruction, Op, Operand, Pipe, Proxy, Space, Steering, Warps};
 
 /// A loop that does not poll lets the warp's other paths run after this many turns.
 const TURNS_BEFORE_YIELD: u32 = 1024;
 
 /// A shorter sleep takes as long as one of this many nanoseconds.
 const SHORTEST_SLEEP: u64 = 31;
+/// A run ends once warps have slept through this many nanoseconds in which memory did not change.
+const LONGEST_STANDSTILL: u64 = 2_000_000_000;
 
 /// One step of some lanes, as it issues.
 #[derive(Clone, Copy)]
@@ -180,7 +182,6 @@ impl<'a> Machine<'a> {
 
     pub(super) fn execute(&mut self, issue: &Issue<'a>, chosen: usize) -> Result<(), Failure> {
         let Issue { warp, path, step, active } = *issue;
-        let first = active.trailing_zeros() as usize;
         match step.op {
             Op::Branch { target, .. } => return self.branch(issue, chosen, target),
             Op::Exit if active == path.mask => {
@@ -236,25 +237,35 @@ impl<'a> Machine<'a> {
                     return Err(Failure::Assertion(self.site_of(warp, lane, path.next)));
                 }
             }
-            Op::Sleep { nanoseconds } => {
-                // The card wakes a warp on the next tick of a period that is a power of two. The ISA
-                // caps a sleep at a millisecond.
-                let asked = u64::from(self.warps[warp].read(&path, nanoseconds, first) as u32);
-                let period = (asked.clamp(SHORTEST_SLEEP, 1_000_000) + 1).next_power_of_two();
-                let period = (period * self.timing.nanosecond).max(1);
-                let phase = self.draw([3, 0]).map_or(0, |draw| draw % period);
-                let until = self.now + period - (self.now + phase) % period;
-                if self.warps[warp].last.has_yielded {
-                    self.warps[warp].storage.paths[chosen].asleep_until = until;
-                } else {
-                    self.hold(warp, until, path.next, Cause::Polling);
-                }
-            }
+            Op::Sleep { nanoseconds } => return self.sleep(issue, chosen, nanoseconds),
             Op::Unsupported(ref name) => {
                 let site = self.site(warp, &path);
                 return Err(Failure::Lacks(Lack::Instruction(name.clone()), Some(site)));
             }
             _ => return self.synchronise(issue, chosen),
+        }
+        Ok(())
+    }
+
+    fn sleep(&mut self, issue: &Issue, chosen: usize, nanoseconds: Operand) -> Result<(), Failure> {
+        let Issue { warp, path, .. } = *issue;
+        // A wait whose back-off reads a clock never comes back to the same state.
+        if self.unchanged_since.0 != self.changes {
+            self.unchanged_since = (self.changes, self.now);
+        } else if self.now > self.unchanged_since.1 + LONGEST_STANDSTILL * self.timing.nanosecond {
+            return Err(Failure::Cut(Cut::Loop(self.site(warp, &path))));
+        }
+        // The card wakes a warp on the next tick of a period that is a power of two. The ISA caps a
+        // sleep at a millisecond.
+        let asked = u64::from(self.first_value(issue, nanoseconds) as u32);
+        let period = (asked.clamp(SHORTEST_SLEEP, 1_000_000) + 1).next_power_of_two();
+        let period = (period * self.timing.nanosecond).max(1);
+        let phase = self.draw([3, 0]).map_or(0, |draw| draw % period);
+        let until = self.now + period - (self.now + phase) % period;
+        if self.warps[warp].last.has_yielded {
+            self.warps[warp].storage.paths[chosen].asleep_until = until;
+        } else {
+            self.hold(warp, until, path.next, Cause::Polling);
         }
         Ok(())
     }

@@ -232,6 +232,11 @@ impl Profile {
         by_warps.min(by_bytes).min(self.get(Constant::BlocksPerSm) as u64).max(1)
     }
 
+    /// The rest of L1 stays a cache, or is the driver's: 29 KiB on an A100 and on an H100.
+    pub(super) fn shared_bytes_per_block(&self) -> u64 {
+        (self.get(Constant::L1Bytes) as u64).saturating_sub(29 << 10)
+    }
+
     /// How many blocks of a launch the card holds at once. Registers may lower it.
     pub fn resident_blocks(&self, program: &Program, launch: usize) -> u64 {
         self.blocks_per_sm(program, launch) * self.get(Constant::Sms) as u64

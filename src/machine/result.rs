@@ -52,6 +52,8 @@ pub enum Lack {
     Instruction(String),
     #[error("the schedule is for machine code, and there is none")]
     MachineCode,
+    #[error("this card gives a block no more than {0} bytes of shared memory")]
+    SharedMemory(u64),
     #[error("the launch is too large for the machine")]
     Size,
 }

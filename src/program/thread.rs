@@ -83,6 +83,12 @@ pub struct Launch {
     pub dynamic_shared_bytes: u32,
 }
 
+impl Launch {
+    pub fn blocks(&self) -> u64 {
+        self.grid.iter().map(|&side| u64::from(side)).product()
+    }
+}
+
 /// A placement as a litmus test writes it. CTA and cluster numbers are for each GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seat {
