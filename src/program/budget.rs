@@ -24,6 +24,12 @@ impl Budget {
         }
     }
 
+    /// The same budget with one part in `parts` of the time that is left.
+    pub(crate) fn part(&self, parts: u32) -> Budget {
+        let left = self.deadline.map(|end| end.saturating_duration_since(Instant::now()));
+        self.within(left.map_or(Duration::MAX, |left| left / parts))
+    }
+
     /// Why the job must stop now, if it must.
     pub fn spent(&self) -> Option<Cut> {
         if self.interrupt.load(Ordering::Relaxed) {

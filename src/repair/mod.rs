@@ -27,7 +27,6 @@ mod trials;
 mod wording;
 
 use std::cell::LazyCell;
-use std::time::Instant;
 
 use itertools::Itertools;
 
@@ -114,11 +113,12 @@ fn repair(
     });
     // Only on PTX does a timeline tell exactly which lines run.
     let on_ptx = Program { machine_code: None, ..parsed.compiled().clone() };
-    let cost = options
-        .gpu
-        .and_then(|gpu| machine::cost(&on_ptx, gpu, &options.machine(program), None).ok());
+    // A faulty program may never end on the machine.
+    let brief = check::Options { budget: options.budget.part(4), ..options.clone() };
+    let cost =
+        options.gpu.and_then(|gpu| machine::cost(&on_ptx, gpu, &brief.machine(program), None).ok());
     let before = match program.dialect {
-        Dialect::CudaSource => assembled_cycles(parsed.clone(), reading, options),
+        Dialect::CudaSource => assembled_cycles(parsed.clone(), reading, &brief),
         _ => cost.as_ref().map(|cost| cost.cycles),
     };
     let mut repair = Repair {
@@ -190,10 +190,8 @@ fn assembled_cycles(
 
 /// The goal with half of the time that is left, as nothing is offered until its text is checked.
 fn leaving_time_to_check(goal: &Goal) -> Goal {
-    let (mut hurried, budget) = (goal.clone(), &goal.search.budget);
-    if let Some(end) = budget.deadline {
-        hurried.search.budget = budget.within(end.saturating_duration_since(Instant::now()) / 2);
-    }
+    let mut hurried = goal.clone();
+    hurried.search.budget = goal.search.budget.part(2);
     hurried
 }
 

@@ -147,6 +147,37 @@ fn the_machine_orders_fixes_as_an_h100_does() {
 }
 
 #[test]
+#[ignore = "needs nvcc"]
+fn an_order_on_a_later_line_of_a_loops_head_is_changed() {
+    let text = "// litmus: launch k<<<2, 1>>>()
+        #include <cuda/atomic>
+        __device__ int data, out;
+        __device__ cuda::atomic<int, cuda::thread_scope_device> flag;
+        __global__ void k() {
+            if (blockIdx.x == 0) {
+                data = 1;
+                for (int seen = 0; !flag.compare_exchange_weak(seen, 1,
+                    cuda::memory_order_relaxed,
+                    cuda::memory_order_relaxed);) {}
+            } else if (flag.load(cuda::memory_order_acquire)) out = data;
+        }";
+    let repair = fix("k.cu", text);
+    assert!(
+        repair.choices.iter().any(|it| it.text.contains("memory_order_release,")),
+        "{repair:?}"
+    );
+}
+
+#[test]
+fn a_program_that_never_ends_on_the_machine_leaves_time_for_its_fix() {
+    let text = "CUDA stale
+        int flag;
+        P0 @ block 0 { __nanosleep(1000); flag = 1; }
+        P1 @ block 1 { for (long i = 0; flag == 0; i++) __nanosleep(1000000 + i); }";
+    assert_eq!(fix("stale.litmus", text).advice, Advice::Fix);
+}
+
+#[test]
 fn system_fences_within_a_block_come_down_to_block_scope() {
     let repair = fix("mp.litmus", &message(0, "__threadfence_system();"));
     let best = &repair.choices[0];

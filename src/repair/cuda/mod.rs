@@ -93,9 +93,7 @@ impl Reader<'_> {
             _ if self.exact
                 && statement.is_none_or(|s| self.text.word(s.tokens.start) != "asm") =>
             {
-                // A span ends with its line, and its call may go on.
-                let tokens = self.text.tokens_of(span)?;
-                tokens.start..tokens.clone().map(|at| self.text.closing(at) + 1).max()?
+                self.text.tokens_of(span)?
             }
             Some(statement) => statement.tokens.clone(),
             None if span.column == 0 => self.text.tokens_of_line(span.line),
@@ -107,7 +105,10 @@ impl Reader<'_> {
                 start..starts.filter(|&later| later > start).fold(line.end, usize::min)
             }
         };
-        Some(self.outline.expanded(self.text, tokens))
+        // A span ends with its line, and a call may go on.
+        let calls = tokens.clone().filter(|&at| matches!(self.text.word(at), "(" | "["));
+        let end = calls.map(|at| self.text.closing(at) + 1).fold(tokens.end, usize::max);
+        Some(self.outline.expanded(self.text, tokens.start..end))
     }
 
     /// The mentions that an instruction may have come from, at the innermost frame that has any.
