@@ -192,6 +192,7 @@ fn words(scene: Scene, found: &search::Finding) -> Words {
             return race(scene, [a, b], "accesses that overlap only in part race on");
         }
         Fault::Hang(stuck) => return hang::words(scene, stuck),
+        Fault::AbsentLane => return absent_lane(program, found),
         Fault::Assertion => match &program.instruction(found.site).op {
             Op::Assert { message, .. } if !message.is_empty() => {
                 (format!("assertion fails: {message}"), "fails here")
@@ -242,6 +243,16 @@ fn words(scene: Scene, found: &search::Finding) -> Words {
     let other = found.other.map(|site| mark(program, site, "is here"));
     let marks = std::iter::once(mark(program, found.site, deed)).chain(other).collect();
     Words { title, marks, cause: None }
+}
+
+fn absent_lane(program: &Program, found: &search::Finding) -> Words {
+    let shuffle = mark(program, found.other.unwrap_or(found.site), "reads such a lane");
+    let effect = found.other.map(|_| mark(program, found.site, "uses the value"));
+    Words {
+        title: "a shuffle from a lane that takes no part gives an undefined value".into(),
+        marks: effect.into_iter().chain([shuffle]).collect(),
+        cause: Some("that lane has exited, is outside the mask or is past the block's end".into()),
+    }
 }
 
 fn race(scene: Scene, accesses: [EventId; 2], title: &str) -> Words {

@@ -35,7 +35,7 @@ pub type Lane = Option<[u64; 3]>;
 impl WarpOp {
     /// The result and the predicate for `lane`, which must take part.
     ///
-    /// A shuffle from a lane that takes no part is unspecified; it gives the lane's own value.
+    /// A shuffle from a lane that takes no part is undefined; here it gives the lane's own value.
     pub fn apply(self, lanes: &[Lane; WARP_SIZE], lane: usize) -> (u64, bool) {
         let [own, b, c] = lanes[lane].unwrap_or_default();
         let mask_of = |test: &dyn Fn(u64) -> bool| -> u64 {

@@ -16,6 +16,7 @@ mod region;
 mod relevance;
 mod result;
 mod retry;
+mod sum;
 
 use itertools::Itertools;
 
@@ -178,7 +179,9 @@ fn pursue(
             }
             halt => {
                 if let Some((_, Halt::Cut(cut))) = halt {
-                    found.cut = found.cut.filter(|cut| matches!(cut, Cut::Loop(_))).or(Some(cut));
+                    // Ordinary loops pass the first bound.
+                    let is_endless = |cut: &Cut| matches!(cut, Cut::Loop(_)) && turns > TURNS[0];
+                    found.cut = found.cut.filter(is_endless).or(Some(cut));
                 }
                 found.halt = halt;
                 return Ok(found);

@@ -180,16 +180,18 @@ impl<'a> Plan<'a> {
     }
 
     /// Whether an atomic can run in any order with its like: the sum is the same, nothing looks at
-    /// the old value, and nothing acquires through it.
+    /// the old value, and nothing acquires through it. A sum of floats is checked when it is read.
     pub fn commutes(&self, site: Site) -> bool {
         use Function::{Add, And, Max, Min, Or, Sub, Xor};
         let Op::Atomic {
-            op: AtomicOp::Apply(Add | Sub | And | Or | Xor | Min | Max), access, ..
+            op: AtomicOp::Apply(function @ (Add | Sub | And | Or | Xor | Min | Max)),
+            access,
+            ..
         } = self.program.instruction(site).op
         else {
             return false;
         };
-        if !self.options.reductions || self.refuting || access.ty.is_float() {
+        if !self.options.reductions || self.refuting || access.ty.is_float() && function != Add {
             return false;
         }
         let relevance = self.relevance(site.thread);

@@ -4,6 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::knowledge::{Fact, Knowledge};
+use super::sum::Sum;
 use crate::program::{Memory, Place, Scope, Site, Space, ThreadId};
 
 const PAGE_BYTES: u32 = 1024;
@@ -37,7 +38,7 @@ pub(super) trait Viewer {
 pub(super) enum Touch {
     Read,
     Write,
-    /// An atomic of this scope that gives the same result in any order.
+    /// An atomic of this scope that gives the same result in any order, but for the rounding of floats.
     Update(Scope),
 }
 
@@ -55,6 +56,7 @@ pub(super) struct Cell {
     /// Among the updates: the narrowest scope, and the farthest two threads.
     narrowest: Scope,
     farthest: Scope,
+    pub sum: Sum,
     /// 1 + the last launch that wrote it, and that read it by `ld.global.nc`.
     pub written_in: u16,
     pub cached_in: u16,
@@ -136,6 +138,7 @@ impl Quiet {
                 read_widely: false,
                 narrowest: Scope::Sys,
                 farthest: Scope::Cta,
+                sum: Sum::EMPTY,
                 written_in: 0,
                 cached_in: 0,
                 write: Stamp::NEVER,
@@ -226,9 +229,13 @@ impl Quiet {
             Touch::Write => {
                 cell.reads = page.drop_while(cell.reads, recycle, |_| true);
                 cell.updates = page.drop_while(cell.updates, recycle, |_| true);
-                (cell.write, cell.read_widely) = (stamp, false);
+                (cell.write, cell.read_widely, cell.sum) = (stamp, false, Sum::EMPTY);
             }
-            Touch::Update(_) => cell.updates = page.push(cell.updates, stamp),
+            Touch::Update(_) => {
+                cell.sum.is_unordered |=
+                    page.head(cell.updates).is_some_and(|it| !viewer.follows(it));
+                cell.updates = page.push(cell.updates, stamp);
+            }
             Touch::Read => {
                 let head = page.head(cell.reads).filter(|&head| !viewer.in_earlier_launch(head));
                 cell.read_widely &= head.is_some();

@@ -97,6 +97,9 @@ pub enum Fault {
     BarrierOperand,
     /// More warps can arrive at one use of a barrier than it counts.
     BarrierOverrun,
+    /// A value that a shuffle took from a lane with no part in it has an effect. The other site is
+    /// the shuffle; there is none if the effect is on the outcome, and the site is the shuffle then.
+    AbsentLane,
     Mbarrier(MbarrierMisuse),
     /// `ld.global.nc` of a place that the launch writes.
     NonCoherentLoad(Place),

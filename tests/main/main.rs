@@ -16,6 +16,7 @@ mod machine;
 mod machine_code;
 mod reductions;
 mod search;
+mod shuffles;
 mod strategies;
 mod suites;
 mod syntax;

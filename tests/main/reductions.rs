@@ -3,8 +3,9 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
+use warpfence::search::Options;
 
-use crate::explored::{columns, parse, reduced};
+use crate::explored::{columns, complete, parse, reduced};
 
 fn seeded() -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(48, |cases| cases.parse().unwrap());
@@ -26,7 +27,7 @@ fn compare(bodies: &[String], condition: &str) {
     };
     let threads: String = bodies.iter().enumerate().map(thread).collect();
     reduced(&parse(&format!(
-        "CUDA test\nvolatile int x, y; int data, out, next[8];\n{threads}{condition}"
+        "CUDA test\nvolatile int x, y; float sum; int data, out, next[8];\n{threads}{condition}"
     )));
 }
 
@@ -110,6 +111,14 @@ proptest! {
     }
 
     #[test]
+    fn sums_of_floats(
+        terms in prop::collection::vec(one_of(&["1", "3", "0.5f", "0.1f", "0.7f", "-1", "16777216", "16777214", "1e20f", "-1e20f"]), 3..5),
+    ) {
+        let bodies: Vec<String> = terms.iter().map(|term| format!("atomicAdd(&sum, {term});")).collect();
+        compare(&bodies, "exists (sum == 2)");
+    }
+
+    #[test]
     fn mbarrier_phases(count in 1..4, steps in prop::collection::vec(prop::collection::vec(0..6usize, 1..4), 2..4)) {
         let step = |(at, &kind): (usize, &usize)| match kind {
             0 | 1 => "mbarrier.arrive.shared.b64 _, [b]".to_owned(),
@@ -121,4 +130,25 @@ proptest! {
         let code = format!("mbarrier.init.shared.b64 [b], {count}; {}", threads.join(" // "));
         reduced(&columns(".shared .u64 b; x=0; P0:r1=2; P1:r1=2;", &vec![0; threads.len()], &code, r"exists (P0:r1 == 0 /\ P1:r1 == 0)"));
     }
+}
+
+#[test]
+fn floats_are_added_in_one_order_unless_another_could_show() {
+    let program = |threads, term, rest| {
+        parse(&format!(
+            "CUDA test\n// litmus: launch add<<<2, {threads}>>>()\n{rest}
+            __device__ float sum, copy;
+            __global__ void add() {{ atomicAdd(&sum, {term}); }}
+            __global__ void read() {{ copy = sum; }}"
+        ))
+    };
+    let explored =
+        |program| complete(&program, Options { effort: Some(100_000), ..<_>::default() });
+    assert!(explored(program(256, "threadIdx.x * 0.1f", "")).coverage.single_execution);
+    let exact = explored(program(256, "threadIdx.x * 0.25f", "// litmus: forall (sum == 16320)"));
+    assert!(exact.coverage.single_execution && exact.witness.is_none());
+    let read = "// litmus: launch read<<<1, 1>>>()\n// litmus: exists (copy == 0)";
+    assert!(
+        reduced(&program(2, "blockIdx.x + threadIdx.x ? 1 : 16777216", read)).outcomes.len() > 1
+    );
 }

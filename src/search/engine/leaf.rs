@@ -177,6 +177,9 @@ impl Engine<'_> {
                     if cell.junk {
                         self.learn(Fact::Needed(cell.write.site.thread));
                     }
+                    if cell.sum.depends_on_order() {
+                        self.learn(Fact::Contended(place, bytes));
+                    }
                     self.pass_on(&cell, here);
                     (cell.value.into(), here.offset / slot.bytes * slot.bytes, slot.bytes)
                 }

@@ -99,7 +99,7 @@ impl Engine<'_> {
         let program = self.program;
         let code = &program.body_of(thread).code;
         let runner = self.runner_mut(thread);
-        let (frame, mut pc) = (runner.frame, runner.pc);
+        let (frame, mut pc, has_undefined) = (runner.frame, runner.pc, runner.undefined.is_some());
         let (mut turns, mut suspicion) = (0, (0, 0, 0));
         // Only contended accesses have names.
         let laps = (!self.knowledge.locations.is_empty()).then(|| self.plan.relevance(thread));
@@ -123,6 +123,9 @@ impl Engine<'_> {
             {
                 let runner = &mut self.runners[thread.index()];
                 runner.laps = runner.laps.wrapping_add(1);
+            }
+            if has_undefined {
+                self.follow_undefined(Site { thread, pc });
             }
             let registers = &mut self.registers[frame..];
             match instruction.op {
@@ -282,6 +285,7 @@ impl Engine<'_> {
     }
 
     fn exit(&mut self, id: ThreadId) {
+        self.observe_undefined(id);
         self.now.dead |= self.now.hanging;
         self.now.exited += 1;
         self.now.just_exited = true;

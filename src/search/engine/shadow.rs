@@ -78,6 +78,12 @@ impl Engine<'_> {
             self.learn(Fact::Contended(request.place, request.bytes()));
         }
         let old = self.quiet_value(request, slot, op.reads());
+        let term = match *op {
+            Op::Atomic { operands: [term, _], access, .. } if commutes && access.ty.is_float() => {
+                Some(term.value(self.frame(site.thread)))
+            }
+            _ => None,
+        };
         let Some(written) = self.perform(site, op, old) else { return };
         // A swap that fails here could succeed in another order, so it conflicts as a write does.
         let touch = match op.writes() {
@@ -102,6 +108,9 @@ impl Engine<'_> {
                 (cell.initialized, cell.junk, cell.varies) = (true, junk, self.level > 0);
             }
         }
+        if let Some(term) = term {
+            self.add_to_sum(request, slot, [old, term]);
+        }
         let name = digest_place(request.place);
         if changed {
             let change = digest(&[name, new]).wrapping_sub(digest(&[name, old]));
@@ -116,6 +125,17 @@ impl Engine<'_> {
         }
     }
 
+    fn add_to_sum(&mut self, request: &Request, slot: Slot, terms: [u64; 2]) {
+        for (slot, _) in slot.cover(request.bytes()) {
+            let sum = &mut self.quiet.cell_mut(slot).sum;
+            sum.add(request.access.ty, terms);
+            // A state in which the sum is sure must not stand for this one.
+            if sum.depends_on_order() && self.level > 0 {
+                self.now.history = self.now.history.wrapping_add(digest_place(request.place));
+            }
+        }
+    }
+
     /// The bytes of a quiet place. If the thread `reads` them, they must be a real value.
     pub(super) fn quiet_value(&mut self, request: &Request, slot: Slot, reads: bool) -> u64 {
         let (mut value, mut initialized) = (0, true);
@@ -123,7 +143,9 @@ impl Engine<'_> {
             let cell = *self.quiet.cell(slot);
             value |= u64::from(cell.value) << position;
             initialized &= cell.initialized;
-            if cell.contended || Self::is_proxied(request) {
+            let is_unsure =
+                cell.sum.depends_on_order() && reads && !self.plan.commutes(request.site);
+            if cell.contended || is_unsure || Self::is_proxied(request) {
                 self.learn(Fact::Contended(request.place, request.bytes()));
             } else if cell.junk && reads {
                 self.learn(Fact::Needed(cell.write.site.thread));

@@ -50,6 +50,7 @@ impl Engine<'_> {
                     Some(operands.map(|operand| operand.value(self.frame(thread))));
             }
         }
+        self.exchange_undefined(op, threads, &lanes);
         self.share_dependencies(threads);
         let hub = self.gather(
             threads
