@@ -153,7 +153,12 @@ impl<'a> Analysis<'a> {
         let Relations { base_causality, reads_from, .. } = &self.relations;
         let steps = || cycle.iter().copied().tuple_windows::<(_, _)>();
         let leaps = || steps().filter(|&(a, b)| !base_causality.contains(a, b));
-        let misses = leaps().filter(|&(a, b)| !reads_from.contains(a, b)).collect_vec();
+        let mut misses = leaps().filter(|&(a, b)| !reads_from.contains(a, b)).collect_vec();
+        // A miss that a flag was to prevent is a cycle by itself.
+        let is_flagged = |&(read, write): &_| misses.len() > 1 && self.along(write, read).is_some();
+        if let Some(miss) = misses.iter().copied().find(is_flagged) {
+            misses = vec![miss];
+        }
         // Release and acquire rule out a cycle with one miss at most; more need `fence.sc`.
         let mut diagnosis = match misses.first().copied().or_else(|| leaps().next()) {
             Some((last, first)) if misses.len() <= 1 => {

@@ -112,7 +112,9 @@ fn each_absent_link_is_named() {
     let plain = "CUDA t\nint x;\nP0 @ block 0 { x = 1; }\nP1 @ block 1 { int a = x; int b = x; }\n\
                  forall (P1:a <= P1:b)";
     let too_new = unguarded.replace("P1:r == 1", "P1:r == 0");
-    let cases: [(&str, &[Missing]); 10] = [
+    let atomic_flag = include_str!("../../litmus/atomics/atomic-flag-bug.litmus");
+    let cases: [(&str, &[Missing]); 11] = [
+        (atomic_flag, &[Release, Acquire]),
         (&too_new, &[Barrier]),
         (&passing("", "", CLAIM), &[Release, Acquire]),
         (&passing("", FENCE, CLAIM), &[Release]),
