@@ -114,10 +114,7 @@ impl Layout {
                 return Err(Lack::Size);
             }
         }
-        let most = profile.shared_bytes_per_block();
-        if program.launches.iter().any(|launch| u64::from(launch.dynamic_shared_bytes) > most) {
-            return Err(Lack::SharedMemory(most));
-        }
+        profile.check_shared_memory(program)?;
         for (index, column) in program.observed.iter().enumerate() {
             if let Subject::Register(id, register) = column.subject {
                 let thread = program.thread(id);

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::Constant;
+use super::Lack;
 use crate::program::{Error, Program, Space, Span, WARP_SIZE};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -221,20 +222,23 @@ impl Profile {
     pub(super) fn blocks_per_sm(&self, program: &Program, launch: usize) -> u64 {
         let launch = &program.launches[launch];
         let warps = launch.block.iter().product::<u32>().div_ceil(WARP_SIZE as u32);
-        // Machine code has the same bytes once more.
-        let again = program.machine_code.iter().flatten().map(|code| code.shared.index()).next();
-        let variables = program.memory.variables().iter().enumerate();
-        let shared = variables.filter(|&(at, v)| v.space == Space::Shared && Some(at) != again);
-        let bytes =
-            shared.map(|(_, v)| v.bytes).sum::<u64>().max(launch.dynamic_shared_bytes.into());
+        let bytes = shared_bytes(program).max(launch.dynamic_shared_bytes.into());
         let by_warps = self.get(Constant::WarpsPerSm) as u64 / u64::from(warps.max(1));
         let by_bytes = self.get(Constant::L1Bytes) as u64 / bytes.max(1);
         by_warps.min(by_bytes).min(self.get(Constant::BlocksPerSm) as u64).max(1)
     }
 
-    /// The rest of L1 stays a cache, or is the driver's: 29 KiB on an A100 and on an H100.
-    pub(super) fn shared_bytes_per_block(&self) -> u64 {
-        (self.get(Constant::L1Bytes) as u64).saturating_sub(29 << 10)
+    pub(super) fn check_shared_memory(&self, program: &Program) -> Result<(), Lack> {
+        // The rest of L1 stays a cache, or is the driver's: 29 KiB on an A100 and on an H100.
+        let most = (self.get(Constant::L1Bytes) as u64).saturating_sub(29 << 10);
+        // The variables of several launches are not told apart.
+        let declared = (program.launches.len() == 1).then(|| shared_bytes(program));
+        let dynamic = program.launches.iter().map(|launch| launch.dynamic_shared_bytes.into());
+        if dynamic.chain(declared).any(|bytes: u64| bytes > most) {
+            Err(Lack::SharedMemory(most))
+        } else {
+            Ok(())
+        }
     }
 
     /// How many blocks of a launch the card holds at once. Registers may lower it.
@@ -246,4 +250,12 @@ impl Profile {
     pub fn label(&self) -> String {
         if self.measured { self.name.clone() } else { format!("{} (not measured)", self.name) }
     }
+}
+
+fn shared_bytes(program: &Program) -> u64 {
+    // Machine code has the same bytes once more.
+    let again = program.machine_code.iter().flatten().map(|code| code.shared.index()).next();
+    let variables = program.memory.variables().iter().enumerate();
+    let shared = variables.filter(|&(at, v)| v.space == Space::Shared && Some(at) != again);
+    shared.map(|(_, v)| v.bytes).sum()
 }

@@ -17,6 +17,7 @@ mod relevance;
 mod result;
 mod retry;
 mod sum;
+mod undefined;
 
 use itertools::Itertools;
 

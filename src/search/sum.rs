@@ -6,7 +6,7 @@ use crate::program::Type;
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sum {
     /// Every term is a multiple of two to this power.
-    grain: i8,
+    pub grain: i8,
     /// Two of them can come in either order.
     pub is_unordered: bool,
 }

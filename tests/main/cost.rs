@@ -259,6 +259,7 @@ fn the_command_says_why_there_is_no_cost() {
         ("crowded.litmus", kernel("if (t == 0) { atomicAdd(a, 1); while (atomicOr(a, 0) < gridDim.x) {} } __syncthreads();", "300, 1024")),
         ("greedy.ptx", "// litmus: launch k<<<1, 1, 232449>>>()\n.version 8.0\n.target sm_90\n.address_size 64\n.entry k() { ret; }".into()),
         ("drowsy.litmus", kernel("for (long i = 0; !atomicOr(a, 0); i++) __nanosleep(1000000 + i);", "1, 1")),
+        ("static.litmus", kernel("__shared__ int many[60000]; many[t] = 1;", "1, 1")),
         ("surface.litmus", column("sust.weak x, 1")),
     ]);
     for (arguments, status, words) in [
@@ -270,6 +271,7 @@ fn the_command_says_why_there_is_no_cost() {
         (&["crowded.litmus"], 1, "holds 264 of the 300 blocks"),
         (&["greedy.ptx"], 2, "no more than 232448 bytes of shared memory"),
         (&["drowsy.litmus"], 3, "a loop seems endless"),
+        (&["static.litmus"], 2, "bytes of shared memory"),
         (&["surface.litmus"], 2, "no surface proxy"),
         (&["hang.litmus", "--gpu", "none"], 2, "needs a card"),
         (&["hang.litmus", "--schedule", "w0+x"], 2, "no part of a schedule"),

@@ -152,3 +152,23 @@ fn floats_are_added_in_one_order_unless_another_could_show() {
         reduced(&program(2, "blockIdx.x + threadIdx.x ? 1 : 16777216", read)).outcomes.len() > 1
     );
 }
+
+#[test]
+fn equal_sums_of_unequal_terms_are_different_states() {
+    for (first, second) in [(0, 1), (1, 0)] {
+        let adder = |own: u32| {
+            format!(
+                "int t = atomicAdd(&ticket, 1); atomicAdd(&sum, t == {own} ? 1.0f : {own} * 2.0f);"
+            )
+        };
+        let program = parse(&format!(
+            "CUDA test\nint ticket; float sum;
+            P0 @ block 0 {{ {} }}\nP1 @ block 1 {{ {} }}
+            P2 @ block 2 {{ if (atomicAdd(&ticket, 1) == 2) atomicAdd(&sum, 16777216.0f); }}
+            exists (sum == 16777216)",
+            adder(first),
+            adder(second)
+        ));
+        assert!(reduced(&program).witness.is_some());
+    }
+}

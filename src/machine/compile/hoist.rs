@@ -76,17 +76,17 @@ fn forks(draft: &Draft) -> Vec<Option<usize>> {
 fn hoist_last(draft: &mut Draft, placed: &mut [Vec<Placed>], forks: &[Option<usize>]) {
     let own = placed.len() - 1;
     let last = (own, placed[own].len() - 1);
-    let Placed { step: load, extent, .. } = &placed[own][last.1];
-    let read_only = matches!(load.op, Op::Load { access, .. } if access.non_coherent);
+    let Placed { step: moved, extent, .. } = &placed[own][last.1];
+    let read_only = matches!(moved.op, Op::Load { access, .. } if access.non_coherent);
     // Only a global load is slow enough to be worth moving over a branch.
-    let fork_of = |&block: &usize| forks[block].filter(|_| load.space == Some(Space::Global));
+    let fork_of = |&block: &usize| forks[block].filter(|_| moved.space == Some(Space::Global));
     let spine: Vec<usize> = std::iter::successors(Some(own), fork_of).take(WINDOW).collect();
     let upwards = (spine[spine.len() - 1]..=own).rev().flat_map(|block| {
         placed[block].iter().enumerate().rev().map(move |(index, above)| ((block, index), above))
     });
     let mut moving = vec![last];
-    let mut reads: Vec<Register> = load.reads().collect();
-    let mut writes = load.outputs.clone();
+    let mut reads: Vec<Register> = moved.reads().collect();
+    let mut writes = moved.outputs.clone();
     let (mut top, mut passed, mut accesses) = (None, 0, Vec::new());
     for (at, above) in upwards.skip(1).take(WINDOW) {
         let (step, on_spine) = (&above.step, spine.contains(&at.0));
@@ -96,7 +96,7 @@ fn hoist_last(draft: &mut Draft, placed: &mut [Vec<Placed>], forks: &[Option<usi
             let extents = extent.as_ref().zip(above.extent.as_ref());
             read_only || extents.is_some_and(|(a, b)| !a.may_overlap(b, draft.program))
         };
-        let passable = if load.is_relaxed_arrive() {
+        let passable = if moved.is_relaxed_arrive() {
             step.is_pure() || step.is_plain_store() && step.space == Some(Space::Global)
         } else {
             step.is_pure()
@@ -105,7 +105,7 @@ fn hoist_last(draft: &mut Draft, placed: &mut [Vec<Placed>], forks: &[Option<usi
                 || step.target().is_some()
                 || step.is_unordered_write() && apart()
         };
-        if step.unit.may_call() && load.is_global_load() {
+        if step.unit.may_call() && moved.is_global_load() {
             break;
         } else if step.is_pure() && tied && on_spine {
             moving.push(at);
@@ -121,11 +121,11 @@ fn hoist_last(draft: &mut Draft, placed: &mut [Vec<Placed>], forks: &[Option<usi
         }
     }
     let Some(top) = top else { return };
-    let load = draft.site(load);
+    let load = draft.site(moved);
     draft
         .rewrites
         .extend(accesses[..passed].iter().rev().map(|&above| Mechanism::Hoisted { load, above }));
     let below = moving.into_iter().filter(|&at| at > top);
-    let moved: Vec<Placed> = below.map(|(block, index)| placed[block].remove(index)).collect();
-    placed[top.0].splice(top.1..top.1, moved.into_iter().rev());
+    let lifted: Vec<Placed> = below.map(|(block, index)| placed[block].remove(index)).collect();
+    placed[top.0].splice(top.1..top.1, lifted.into_iter().rev());
 }

@@ -155,7 +155,7 @@ impl Engine<'_> {
                     runner.effects,
                     runner.partial,
                     runner.junk.into(),
-                    runner.undefined.as_ref().map_or(0, |undefined| undefined.digest()),
+                    runner.undefined_digest(),
                     time,
                 ]);
                 words.extend_from_slice(&self.frame(thread)[..self.frame_words(thread)]);

@@ -85,7 +85,7 @@ struct Runner {
     has_met_cluster: bool,
     copying: copy::Progress,
     polling: shadow::Polling,
-    undefined: Option<Box<undefined::Undefined>>,
+    following: Option<Box<undefined::Following>>,
     /// How often time has been let pass for it, once it has read a clock.
     time: Option<u8>,
     /// Its place among the threads that have exited.
@@ -236,7 +236,7 @@ impl<'a> Engine<'a> {
             has_met_cluster: false,
             copying: copy::Progress::default(),
             polling: shadow::Polling::default(),
-            undefined: None,
+            following: None,
             time: None,
             exit_rank: 0,
             saved_at: 0,

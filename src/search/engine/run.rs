@@ -99,7 +99,8 @@ impl Engine<'_> {
         let program = self.program;
         let code = &program.body_of(thread).code;
         let runner = self.runner_mut(thread);
-        let (frame, mut pc, has_undefined) = (runner.frame, runner.pc, runner.undefined.is_some());
+        let (frame, mut pc, mut has_undefined) =
+            (runner.frame, runner.pc, runner.following.is_some());
         let (mut turns, mut suspicion) = (0, (0, 0, 0));
         // Only contended accesses have names.
         let laps = (!self.knowledge.locations.is_empty()).then(|| self.plan.relevance(thread));
@@ -124,9 +125,7 @@ impl Engine<'_> {
                 let runner = &mut self.runners[thread.index()];
                 runner.laps = runner.laps.wrapping_add(1);
             }
-            if has_undefined {
-                self.follow_undefined(Site { thread, pc });
-            }
+            has_undefined = has_undefined && self.follow_undefined(Site { thread, pc });
             let registers = &mut self.registers[frame..];
             match instruction.op {
                 Op::Compute { destination, function, ty, operands } => {

@@ -120,7 +120,7 @@ impl Engine<'_> {
             let runner = self.runner_mut(site.thread);
             runner.effects = runner.effects.wrapping_add(change);
             runner.polling = Polling::default();
-        } else if op.reads() {
+        } else if op.reads() && !commutes {
             self.watch_polling(request, name as u32);
         }
     }
@@ -128,11 +128,12 @@ impl Engine<'_> {
     fn add_to_sum(&mut self, request: &Request, slot: Slot, terms: [u64; 2]) {
         for (slot, _) in slot.cover(request.bytes()) {
             let sum = &mut self.quiet.cell_mut(slot).sum;
+            let before = *sum;
             sum.add(request.access.ty, terms);
-            // A state in which the sum is sure must not stand for this one.
-            if sum.depends_on_order() && self.level > 0 {
-                self.now.history = self.now.history.wrapping_add(digest_place(request.place));
-            }
+            // Equal sums may differ in how later terms can round.
+            let [before, after] =
+                [before, *sum].map(|sum| digest(&[digest_place(request.place), sum.grain as u64]));
+            self.now.history = self.now.history.wrapping_add(after).wrapping_sub(before);
         }
     }
 

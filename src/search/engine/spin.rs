@@ -38,11 +38,10 @@ impl<'a> Engine<'a> {
         if exact { &live.all } else { &live.needed }
     }
 
+    /// Of a thread's local memory, and of which of its bits are undefined.
     pub(super) fn local_digest(&self, thread: ThreadId) -> u64 {
-        digest(
-            &self.frame(thread)
-                [self.program.body_of(thread).registers.len()..self.frame_words(thread)],
-        )
+        let local = self.program.body_of(thread).registers.len()..self.frame_words(thread);
+        digest(&self.frame(thread)[local]) ^ self.runner(thread).undefined_digest()
     }
 
     /// A digest of all that decides what a thread will do.

@@ -1,138 +1,106 @@
-//! Values that a shuffle took from a lane with no part in it, which the ISA leaves undefined.
-//!
-//! Most reductions over part of a warp make such values in lanes whose results nobody wants. So each
-//! is followed through its thread, and is a fault only once it has an effect.
+//! Follows undefined bits through threads and among the lanes of a warp, up to their effects.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::Engine;
+use super::{Engine, Runner};
 use crate::program::{
-    Function, Lane, Memory, Op, Operand, Register, Site, Space, Subject, ThreadId, Type, WARP_SIZE,
-    WarpOp,
+    Lane, Observed, Op, Operand, Register, Site, Subject, ThreadId, Vote, WARP_SIZE, WarpOp,
 };
 use crate::search::Fault;
 use crate::search::knowledge::Fact;
+use crate::search::undefined::{Bits, Side, Sides, Undefined};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Holder {
-    Register(Register),
-    LocalByte(u64),
-}
-
-/// What one thread holds of such values.
+/// What a thread that has undefined bits keeps.
 #[derive(Clone, Debug, Default, Hash)]
-pub(super) struct Undefined {
-    /// Each with the shuffle that it comes from.
-    holders: BTreeMap<Holder, Site>,
-    /// The end of a conditional that one of them decides, whose results are among them already.
-    rejoin: Option<u32>,
+pub(super) struct Following {
+    undefined: Undefined,
+    /// It is on one side of an undefined branch, and `undefined` is as it will be at this pc.
+    resume: Option<u32>,
 }
 
-impl Undefined {
-    pub fn digest(&self) -> u64 {
-        FxBuildHasher.hash_one(self)
-    }
-
-    fn origin(&self, operand: Operand) -> Option<Site> {
-        self.holders.get(&Holder::Register(operand.register()?)).copied()
-    }
-
-    fn first(&self, operands: &[Operand]) -> Option<Site> {
-        operands.iter().find_map(|&operand| self.origin(operand))
-    }
-
-    fn of_inputs(&self, op: &Op) -> Option<Site> {
-        let mut found = None;
-        op.for_each_input(|input| found = found.or(self.origin(Operand::Register(input))));
-        found
-    }
-
-    fn set(&mut self, holder: Holder, origin: Option<Site>) {
-        match origin {
-            Some(origin) => self.holders.insert(holder, origin),
-            None => self.holders.remove(&holder),
-        };
-    }
-
-    /// A selection leaves one operand out, and so does a mask or a factor of zero.
-    fn of_result(
-        &self,
-        (function, ty): (Function, Type),
-        [a, b, c]: [Operand; 3],
-        frame: &[u64],
-    ) -> Option<Site> {
-        let known = |operand: Operand| self.origin(operand).is_none().then(|| operand.value(frame));
-        let has_zero = !ty.is_float() && [a, b].map(known).contains(&Some(0));
-        match (function, known(c)) {
-            (Function::Select, Some(condition)) => {
-                self.origin(if condition as u32 != 0 { a } else { b })
-            }
-            (Function::And | Function::Mul | Function::MulAdd, _) if has_zero => self.origin(c),
-            _ => self.first(&[a, b, c]),
-        }
+impl Runner {
+    pub(super) fn undefined_digest(&self) -> u64 {
+        self.following.as_ref().map_or(0, |following| FxBuildHasher.hash_one(following))
     }
 }
 
 impl Engine<'_> {
-    /// Follows a thread's undefined values through the instruction that it is about to run.
+    /// Passes over the instruction that a thread is about to run. Says whether any bits are left.
     #[cold]
-    pub(super) fn follow_undefined(&mut self, site: Site) {
-        // A skipped read's value could decide a selection.
-        if self.runner(site.thread).junk {
+    pub(super) fn follow_undefined(&mut self, site: Site) -> bool {
+        let Some(mut following) = self.runner_mut(site.thread).following.take() else {
+            return false;
+        };
+        following.resume.take_if(|pc| *pc == site.pc);
+        if following.resume.is_none() {
+            self.forget_dead(&mut following.undefined, site);
+            if following.undefined.0.is_empty() {
+                return false;
+            }
+            if let Some(bits) = self.step_undefined(&mut following, site) {
+                self.fault(Fault::AbsentLane, site, Some(bits.shuffle));
+            }
+        }
+        self.runner_mut(site.thread).following = Some(following);
+        true
+    }
+
+    /// At the end of a turn, so that a long loop is not followed for nothing.
+    fn forget_dead(&self, undefined: &mut Undefined, site: Site) {
+        let is_register = |column: &Observed| matches!(column.subject, Subject::Register(..));
+        if matches!(*self.op(site), Op::Branch { target, .. } if target <= site.pc)
+            && !self.program.observed.iter().any(is_register)
+        {
+            let (live, local) =
+                (self.plan.live_at(site), self.program.body_of(site.thread).registers.len());
+            undefined
+                .0
+                .retain(|&word, _| word >= local || live.all.contains(&Register(word as u32)));
+        }
+    }
+
+    fn step_undefined(&mut self, following: &mut Following, site: Site) -> Option<Bits> {
+        let (program, op, undefined) = (self.program, self.op(site), &mut following.undefined);
+        let test = undefined.of_test(op, self.frame(site.thread));
+        if self.runner(site.thread).junk
+            && (test.is_some() || self.may_choose_by_junk(undefined, site))
+        {
             self.learn(Fact::Needed(site.thread));
         }
-        let Some(mut undefined) = self.runner_mut(site.thread).undefined.take() else { return };
-        undefined.rejoin.take_if(|rejoin| *rejoin == site.pc);
-        if undefined.rejoin.is_none()
-            && let Some(shuffle) = self.step_undefined(&mut undefined, site)
-        {
-            self.fault(Fault::AbsentLane, site, Some(shuffle));
-        }
-        self.runner_mut(site.thread).undefined = Some(undefined);
-    }
-
-    /// Gives the shuffle whose value the instruction lets have an effect.
-    fn step_undefined(&self, undefined: &mut Undefined, site: Site) -> Option<Site> {
-        let (op, frame) = (self.op(site), self.frame(site.thread));
-        let local = op.access().filter(|it| Memory::space_of(it.0.value(frame)) == Space::Local);
-        let bytes = local.into_iter().flat_map(|(address, access)| {
-            (address.value(frame)..).take(access.ty.bytes() as usize).map(Holder::LocalByte)
-        });
-        let (used, result) = match *op {
-            Op::Compute { function, ty, operands, .. } => {
-                (None, undefined.of_result((function, ty), operands, frame))
-            }
-            Op::Branch { .. } if !self.plan.relevance(site.thread).region(site.pc).has_effects => {
-                let (origin, relevance) =
-                    (undefined.of_inputs(op)?, self.plan.relevance(site.thread));
-                for &register in
-                    relevance.assigned_in_region(self.program.body_of(site.thread), site.pc)
-                {
-                    undefined.set(Holder::Register(register), Some(origin));
-                }
-                undefined.rejoin = Some(relevance.flow.rejoin(site.pc));
-                return None;
-            }
-            Op::Store { address, value, .. } if local.is_some() => {
-                let origin = undefined.origin(value);
-                bytes.for_each(|byte| undefined.set(byte, origin));
-                return undefined.origin(address.base);
-            }
-            Op::Warp { mask, .. } => return undefined.origin(mask),
-            Op::Sleep { .. } => return None,
-            _ => {
-                let loaded = bytes.filter_map(|byte| undefined.holders.get(&byte)).next().copied();
-                (undefined.of_inputs(op), loaded)
-            }
+        let frame = &self.frame(site.thread)[..self.frame_words(site.thread)];
+        let Some(bits) = test else {
+            return undefined.step(program.body_of(site.thread), op, frame);
         };
-        op.outputs().for_each(|output| undefined.set(Holder::Register(output), result));
-        used
+        let branch = Side { pc: site.pc, frame: frame.to_vec(), undefined: undefined.clone() };
+        let flow = &self.plan.relevance(site.thread).flow;
+        let Some(joined) =
+            Sides::new(program, program.thread(site.thread), flow).join(branch, bits.shuffle)
+        else {
+            return test;
+        };
+        *following = Following { undefined: joined.undefined, resume: Some(joined.pc) };
+        None
     }
 
-    /// Passes undefined values among the `threads` of a warp-wide instruction, and makes new ones.
+    /// Whether the stand-in for a skipped read could decide where undefined bits go.
+    fn may_choose_by_junk(&self, undefined: &Undefined, site: Site) -> bool {
+        let (op, mut is_unsure) = (self.op(site), false);
+        if matches!(op, Op::Branch { .. })
+            || matches!(op, Op::Compute { .. }) && undefined.of_inputs(op).is_some()
+        {
+            let live = self.plan.live_at(site);
+            op.for_each_input(|input| {
+                is_unsure |= undefined.of(Operand::Register(input)).is_none()
+                    && live.all.contains(&input)
+                    && !live.needed.contains(&input)
+            });
+        }
+        is_unsure
+    }
+
+    /// Passes undefined bits among the `threads` of a warp-wide instruction, and makes new ones.
     pub(super) fn exchange_undefined(
         &mut self,
         op: WarpOp,
@@ -141,30 +109,39 @@ impl Engine<'_> {
     ) {
         let mut inputs = [[None; 3]; WARP_SIZE];
         for &thread in threads {
-            if let Some(undefined) = &self.runner(thread).undefined
+            if let Some(following) = &self.runner(thread).following
                 && let Op::Warp { operands, .. } = self.op(self.site(thread))
             {
                 inputs[self.program.thread(thread).lane()] =
-                    operands.map(|it| undefined.origin(it));
+                    operands.map(|it| following.undefined.of(it));
             }
         }
-        let of_any = inputs.iter().find_map(|[value, ..]| *value);
+        let mask = match op {
+            WarpOp::Vote(Vote::Ballot) => inputs
+                .iter()
+                .rev()
+                .fold(0, |mask, [value, ..]| mask << 1 | u64::from(value.is_some())),
+            WarpOp::Vote(_) => 1,
+            _ => u64::MAX,
+        };
+        let of_all = inputs.iter().find_map(|[value, ..]| value.map(|bits| Bits { mask, ..bits }));
         for &thread in threads {
             let (site, lane) = (self.site(thread), self.program.thread(thread).lane());
             let Op::Warp { destination, predicate, .. } = *self.op(site) else { continue };
             let [of_value, of_predicate] = match (op, lanes[lane]) {
                 (WarpOp::Shuffle(shuffle), Some([_, b, c])) => {
                     let source = shuffle.source(lane, b, c).unwrap_or(lane);
-                    let is_new = lanes[source].is_none();
-                    let of_choice = inputs[lane][1].or(inputs[lane][2]);
-                    [of_choice.or(inputs[source][0]).or(is_new.then_some(site)), of_choice]
+                    let new = lanes[source].is_none().then_some(Bits { mask, shuffle: site });
+                    let of_choice =
+                        inputs[lane][1].or(inputs[lane][2]).map(|bits| Bits { mask, ..bits });
+                    [of_choice.or(inputs[source][0]).or(new), of_choice]
                 }
-                _ => [of_any; 2],
+                _ => [of_all; 2],
             };
-            if of_value.is_some() || self.runner(thread).undefined.is_some() {
-                let undefined = self.runner_mut(thread).undefined.get_or_insert_default();
-                for (register, origin) in [(destination, of_value), (predicate, of_predicate)] {
-                    register.into_iter().for_each(|it| undefined.set(Holder::Register(it), origin));
+            if of_value.is_some() || self.runner(thread).following.is_some() {
+                let following = self.runner_mut(thread).following.get_or_insert_default();
+                for (register, bits) in [(destination, of_value), (predicate, of_predicate)] {
+                    register.into_iter().for_each(|it| following.undefined.set(it.index(), bits));
                 }
             }
         }
@@ -172,15 +149,15 @@ impl Engine<'_> {
 
     /// The registers that the condition names have their effect when the thread exits.
     pub(super) fn observe_undefined(&mut self, id: ThreadId) {
-        let Some(undefined) = &self.runner(id).undefined else { return };
-        let origins = self.program.observed.iter().filter_map(|column| match column.subject {
+        let Some(following) = &self.runner(id).following else { return };
+        let observed = self.program.observed.iter().find_map(|column| match column.subject {
             Subject::Register(thread, register) if thread == id => {
-                undefined.origin(Operand::Register(register))
+                following.undefined.of(Operand::Register(register))
             }
             _ => None,
         });
-        if let Some(shuffle) = origins.min() {
-            self.fault(Fault::AbsentLane, shuffle, None);
+        if let Some(bits) = observed {
+            self.fault(Fault::AbsentLane, bits.shuffle, None);
         }
     }
 }
