@@ -63,6 +63,8 @@ pub enum Note {
     FairScheduling,
     /// A thread spins on another block.
     CoResident,
+    /// A kernel lets the next launch start early.
+    SerialLaunches,
     /// A clock decides a branch or is stored.
     ConstantClock,
     /// There are too many outcomes to list.
@@ -80,7 +82,7 @@ pub enum Note {
 impl Note {
     /// Whether it makes a passing verdict worth less than it seems.
     pub fn is_warning(self) -> bool {
-        matches!(self, Note::Vacuous | Note::OutcomesTruncated)
+        matches!(self, Note::Vacuous | Note::OutcomesTruncated | Note::SerialLaunches)
     }
 
     /// The note in words.
@@ -90,6 +92,10 @@ impl Note {
             Note::SingleExecution => "no threads contend, so there is one execution",
             Note::FairScheduling => "a thread spins, so scheduling is taken to be fair",
             Note::CoResident => "blocks wait for each other, so they must be resident together",
+            Note::SerialLaunches => {
+                "each launch starts when the one before it has ended, so programmatic dependent \
+                 launch is not checked"
+            }
             Note::ConstantClock => "clocks are read as a constant",
             Note::OutcomesTruncated => {
                 return format!("there are over {} outcomes, too many to list", Outcomes::LIMIT);
@@ -135,6 +141,10 @@ pub(super) fn notes(program: &Program, found: &Exploration, model: Model) -> Vec
         (Note::SingleExecution, complete && coverage.single_execution),
         (Note::FairScheduling, complete && coverage.spins),
         (Note::CoResident, complete && coverage.waits_across_ctas),
+        (
+            Note::SerialLaunches,
+            complete && program.bodies.iter().any(|body| body.starts_dependents),
+        ),
         (Note::ConstantClock, complete && coverage.reads_clock),
         (Note::OutcomesTruncated, found.outcomes_truncated),
     ];

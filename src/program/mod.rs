@@ -61,6 +61,8 @@ pub struct Body {
     pub register_names: Vec<String>,
     /// Bytes of local memory for each thread.
     pub local_bytes: u32,
+    /// A kernel of a module that would let the next launch start early, if launches overlapped.
+    pub starts_dependents: bool,
 }
 
 /// A litmus test or a kernel launch, ready to be searched or timed.

@@ -146,6 +146,12 @@ fn an_ok_says_what_it_rests_on() {
         [Note::FairScheduling, Note::CoResident]
     );
     assert!(report(HANG).notes.contains(&Note::Vacuous));
+    let early = "// litmus: launch k<<<1, 1>>>()\n.version 8.0\n.target sm_90\n.address_size 64
+        .entry k() { griddepcontrol.launch_dependents; }";
+    let early = syntax::parse("k.ptx", early, &Default::default()).unwrap();
+    assert!(
+        check::check(&early, &Options::default()).unwrap().notes.contains(&Note::SerialLaunches)
+    );
 }
 
 #[test]

@@ -65,7 +65,13 @@ pub fn clean(mut inlined: Inlined, reuse: Reuse) -> Result<Body, Error> {
     registers::remove_unused(ops, count);
     jumps::simplify(ops);
     let registers = vec![0; registers::allocate(ops, count, reuse)];
-    Ok(Body { code: code.instructions(), registers, register_names: Vec::new(), local_bytes })
+    Ok(Body {
+        starts_dependents: code.starts_dependents,
+        code: code.instructions(),
+        registers,
+        register_names: Vec::new(),
+        local_bytes,
+    })
 }
 
 pub fn little_endian(bytes: &[u8]) -> u64 {

@@ -163,6 +163,7 @@ impl Code {
             registers: vec![0; self.register_names.len()],
             register_names: self.register_names.into_iter().enumerate().map(named).collect(),
             local_bytes: self.local_bytes,
+            starts_dependents: false,
         }
     }
 }

@@ -72,6 +72,7 @@ pub struct Label(u32);
 #[derive(Debug, Default)]
 pub struct Code {
     pub ops: Vec<(Op, Frame)>,
+    pub starts_dependents: bool,
     frames: Vec<(Span, Option<Frame>)>,
 }
 
@@ -112,7 +113,7 @@ pub struct Assembler<'a> {
     pub(super) return_to: Option<Label>,
     /// The condition code of `add.cc` and its kin.
     pub(super) carry: Option<Register>,
-    code: Code,
+    pub(super) code: Code,
     positions: Vec<u32>,
     scopes: Vec<Scope<'a>>,
     /// Items read so far, which bounds the work on calls that emit nothing.

@@ -95,6 +95,7 @@ impl<'d, 'a> Decoder<'d, 'a> {
                 self.arithmetic(opcode)
             }
             _ if HINTS.contains(&opcode) => {
+                self.assembler.code.starts_dependents |= self.has("launch_dependents");
                 self.ignore_qualifiers();
                 Ok(())
             }
