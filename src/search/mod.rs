@@ -8,6 +8,7 @@ mod engine;
 mod graph;
 mod knowledge;
 mod liveness;
+mod local;
 mod outcomes;
 mod pass;
 mod plan;

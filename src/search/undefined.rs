@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::local::Local;
 use crate::program::{
     Body, Compare, Flow, Function, Intrinsic, Memory, Op, Operand, Program, Site, Space, Special,
     Thread, Type,
@@ -23,25 +24,6 @@ pub(super) struct Bits {
 /// By word of the thread's frame: its registers, and then its local memory.
 #[derive(Clone, Debug, Default, Hash)]
 pub(super) struct Undefined(pub BTreeMap<usize, Bits>);
-
-/// The bytes of a frame that a load or a store of local memory covers.
-#[derive(Clone, Copy)]
-struct Local {
-    word: usize,
-    shift: u64,
-    ty: Type,
-}
-
-impl Local {
-    fn read(self, word: u64) -> u64 {
-        self.ty.extend(word >> self.shift)
-    }
-
-    fn write(self, word: u64, value: u64) -> u64 {
-        let own = u64::MAX >> (64 - self.ty.bits()) << self.shift;
-        word & !own | value << self.shift & own
-    }
-}
 
 impl Undefined {
     pub fn of(&self, operand: Operand) -> Option<Bits> {
@@ -116,12 +98,8 @@ impl Undefined {
         };
         let at = Some(address.value(frame)).filter(|&at| Memory::space_of(at) == Space::Local)?;
         let offset = at - Memory::LOCAL_BASE;
-        let word = body.registers.len() + offset as usize / 8;
-        (offset < body.local_bytes.into() && self.of(address.base).is_none()).then_some(Local {
-            word,
-            shift: offset % 8 * 8,
-            ty: access.ty,
-        })
+        (offset < body.local_bytes.into() && self.of(address.base).is_none())
+            .then(|| Local::new(body, offset, access.ty))
     }
 
     /// Passes over an instruction, before it runs. Gives the bits that have an effect by it.

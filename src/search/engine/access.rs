@@ -3,11 +3,13 @@
 use super::{Engine, Note, Status, digest};
 use crate::model::{Action, Event, Footprint};
 use crate::program::{
-    Access, BadAddress, Memory, Op, Order, Place, Proxy, Site, Space, ThreadId, VariableId, Warps,
+    Access, BadAddress, Memory, Op, Order, Place, Proxy, Site, Space, ThreadId, Type, VariableId,
+    Warps,
 };
 use crate::search::Fault;
 use crate::search::graph::{INITIAL, LocationId, NONE, NodeId, Position};
 use crate::search::knowledge::Fact;
+use crate::search::local::Local;
 use crate::search::relevance::Use;
 
 /// An access with its address resolved.
@@ -118,11 +120,10 @@ impl Engine<'_> {
         if !offset.is_multiple_of(bytes.into()) {
             return self.fail(site.thread, Fault::BadAddress(BadAddress::Misaligned));
         }
-        let word = self.runner(site.thread).frame + body.registers.len() + offset as usize / 8;
-        let shift = offset % 8 * 8;
-        let old = low_bytes(self.registers[word] >> shift, bytes);
-        if let Some(Some(new)) = self.perform(site, op, old) {
-            self.registers[word] ^= (old ^ low_bytes(new, bytes)) << shift;
+        let local = Local::new(body, offset, Type::unsigned(bytes));
+        let word = self.runner(site.thread).frame + local.word;
+        if let Some(Some(new)) = self.perform(site, op, local.read(self.registers[word])) {
+            self.registers[word] = local.write(self.registers[word], new);
         }
     }
 

@@ -107,6 +107,10 @@ impl Engine<'_> {
         threads: &[ThreadId],
         lanes: &[Lane; WARP_SIZE],
     ) {
+        let is_defined = |&thread: &ThreadId| self.runner(thread).following.is_none();
+        if threads.len() == WARP_SIZE && threads.iter().all(is_defined) {
+            return;
+        }
         let mut inputs = [[None; 3]; WARP_SIZE];
         for &thread in threads {
             if let Some(following) = &self.runner(thread).following
